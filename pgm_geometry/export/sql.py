@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,11 @@ from pgm_geometry.export.sql_query import Term, Value, formula, whole_query
 from pgm_geometry.inference.circuit import Circuit
 from pgm_geometry.inference.factor import Factor, add_alike
 from pgm_geometry.inference.roundoff import round_off
+from pgm_geometry.labels.columns import BLANK
 from pgm_geometry.polynomial.polynomial import Polynomial, tables_of
 from pgm_geometry.surface.decision_surface import DecisionSurface
 from pgm_geometry.surface.rule import Arithmetic, Rule
+from pgm_geometry.surface.soft_evidence import virtual_children
 
 
 def to_sql(
@@ -37,8 +40,8 @@ def to_sql(
     where `predict` would refuse a cell that is needed. An option that is ruled out has a NULL score. Options come out
     as booleans, integers or floats if all are, and otherwise as text. This needs the ``export`` extra.
 
-    A query cannot tell whether the table has a column for a variable of the surface's ``evidence``, so it takes every
-    row to meet the evidence. `predict` calls a row that contradicts it impossible: filter such rows out.
+    A row that contradicts the surface's ``evidence`` is impossible. In the four tested dialects the table need not have
+    a column for such a variable. In the others it must, though the column may be all NULL.
 
     Parameters
     ----------
@@ -91,7 +94,7 @@ def to_sql(
     if isinstance(rule, Polynomial):
         if probabilities:
             raise ValueError("A polynomial is only a score, so probabilities does not apply. Use a surface.")
-        matchers = polynomial_matchers(rule)
+        matchers, evidence = polynomial_matchers(rule), {}
         codes = {variable: Value() for variable in matchers}
         names, results = engine.new_columns([f"{prefix}score"], rule.variables), [_score(rule, codes, engine)]
     else:
@@ -101,9 +104,12 @@ def to_sql(
         wanted = [*(f"{kind}_{option}" for kind in kinds for option in rule.options), "decision"]
         names = engine.new_columns([prefix + name for name in wanted], rule.observed)
         exported = circuits_of(rule, limits.SQL_NUMBERS, "SQL", blanks)
-        matchers, codes = exported.matchers, {variable: Value() for variable in exported.matchers}
+        soft = virtual_children(rule.evidence, rule.state_names)
+        evidence = {variable: rule.encoder.matchers[variable] for variable in rule.evidence if variable not in soft}
+        matchers = exported.matchers | evidence
+        codes = {variable: Value() for variable in matchers}
         results = _result_columns(exported, rule, codes, engine, probabilities)
-    return whole_query(parts, matchers, reading, codes, dict(zip(names, results, strict=True)), engine)
+    return whole_query(parts, matchers, evidence, reading, codes, dict(zip(names, results, strict=True)), engine)
 
 
 def _table_parts(table: object) -> Sequence[str]:
@@ -141,7 +147,10 @@ def _result_columns(
     writer = CircuitWriter({**fixed, **codes}, dialect)
     joint = arithmetic.joint
     results = _most_probable(joint, rule, writer, dialect) if joint else _most_useful(arithmetic, writer, dialect)
-    is_decided = Value(["CASE WHEN ", *results.possible, " THEN ", _are_known(codes), " END"])
+    meets: list[list[Term]] = [
+        [" AND ", codes[v], f" IN ({BLANK}, {code})"] for v, code in rule.evidence.items() if v in codes
+    ]
+    is_decided = Value(["CASE WHEN ", *results.possible, *chain(*meets), " THEN ", _are_known(codes), " END"])
 
     choice: list[Term] = ["CASE WHEN ", is_decided, " IS NULL THEN NULL"]
     for wins, option in zip(results.wins[:-1], options, strict=False):

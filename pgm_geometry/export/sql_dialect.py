@@ -73,6 +73,8 @@ class Dialect:
         The most literals in one IN, if a longer list is costly.
     unpack_row
         Spreads a value that holds a whole row into its columns, if the engine has such values.
+    joins_naturally
+        Whether a NATURAL JOIN can supply a column that the table may lack, whatever its type if it has one.
     ordinary_name
         The pattern of the names that the engine stores in upper case, if any.
     forbidden
@@ -118,6 +120,7 @@ class Dialect:
     can_materialize: bool = False
     longest_list: int | None = None
     unpack_row: str | None = None
+    joins_naturally: bool = False
     ordinary_name: str | None = None
     forbidden: str | None = None
     name_length: int | None = None
@@ -192,6 +195,24 @@ class Dialect:
         keys = (self.name_key(self._shortened(name)) for name in names.values())
         check_distinct(names, keys, f"would be one column, as {self.title} shortens long names")
         return {variable: f"{self.quote(alias)}.{self.quote(name)}" for variable, name in names.items()}
+
+    def optional_cell(self, variable: Hashable, alias: str) -> str:
+        """A variable's cell, which is NULL if the table has no such column. An untested engine needs the column."""
+        name = _checked_name(variable)
+        if self.joins_naturally:
+            return self.quote(name)
+        if self.name == "postgres":
+            return f"(TO_JSON({self.quote(alias)}) ->> {self.string(self._shortened(name))})"
+        if self.name == "duckdb":
+            pointer = "/" + name.replace("~", "~0").replace("/", "~1")
+            return f"JSON_EXTRACT_STRING(TO_JSON({self.quote(alias)}), {self.string(pointer)})"
+        return f"{self.quote(alias)}.{self.quote(name)}"
+
+    def source(self, parts: Sequence[str], alias: str, optional: Iterable[Hashable]) -> str:
+        """The `table`, with whatever `optional_cell` needs to read some variables."""
+        nulls = ", ".join(f"NULL AS {self.quote(str(variable))}" for variable in optional)
+        supplied = f" NATURAL LEFT JOIN (SELECT {nulls}) AS absent" if nulls and self.joins_naturally else ""
+        return self.table(parts, alias) + supplied
 
     def new_columns(self, wanted: Iterable[str], variables: Iterable[Hashable]) -> list[str]:
         """Identifiers for new columns, made legal and short enough, with a number after any that repeats another.
@@ -272,6 +293,7 @@ _ENGINES: dict[str, dict[str, Any]] = {
         "contains": "{0} GLOB '*{1}*'",
         "widens_decimals": True,
         "fence": "LIMIT -1 OFFSET 0",
+        "joins_naturally": True,
         "most_columns": 2000,
     },
     "duckdb": {
@@ -328,6 +350,7 @@ _ENGINES: dict[str, dict[str, Any]] = {
         "widens_decimals": True,
         "unicode_prefix": "_utf8mb4",
         "fence": "LIMIT 18446744073709551615",
+        "joins_naturally": True,
         "forbidden": r"[\U00010000-\U0010ffff]|\s\Z",
         "name_bytes": 255,
         "name_key": str.lower,

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
@@ -39,10 +39,16 @@ class _Normal(NamedTuple):
 _LOOSEST = _Normal(trim=True, fold=True)
 
 
-def cell_codes(matchers: Mapping[Hashable, Matcher], reading: Reading, alias: str, dialect: Dialect) -> list[str]:
-    """For each variable, the code of its cell in the table with this alias, or NULL if the cell has none."""
-    columns = dialect.columns(matchers, alias)
-    return [_Column(variable, columns[variable], own, reading, dialect).code() for variable, own in matchers.items()]
+def cell_codes(
+    matchers: Mapping[Hashable, Matcher], optional: Collection[Hashable], reading: Reading, alias: str, dialect: Dialect
+) -> list[str]:
+    """For each variable, the code of its cell in the table with this alias, or NULL if the cell has none.
+
+    The table need not have a column for the ``optional`` variables, and a cell of theirs without a code is a blank.
+    """
+    columns = dialect.columns(matchers, alias) | {v: dialect.optional_cell(v, alias) for v in optional}
+    codes = {v: _Column(v, columns[v], matcher, reading, dialect).code() for v, matcher in matchers.items()}
+    return [f"COALESCE({code}, {BLANK})" if variable in optional else code for variable, code in codes.items()]
 
 
 class _Column:

@@ -6,7 +6,7 @@ the codes of a table's cells, and the results in the last are put beside the tab
 
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from pgm_geometry import limits
@@ -196,24 +196,28 @@ class _Layout:
 def whole_query(
     table: Sequence[str],
     matchers: Mapping[Hashable, Matcher],
+    optional: Collection[Hashable],
     reading: Reading,
     codes: Mapping[Hashable, Value],
     outputs: dict[str, Value],
     dialect: Dialect,
 ) -> str:
-    """The query that adds some columns to a table's. Each is a function of the ``codes`` of its variables' cells."""
+    """The query that adds some columns to a table's. Each is a function of the ``codes`` of its variables' cells.
+
+    The table need not have a column for the ``optional`` variables.
+    """
     dialect.check_size(len(matchers) + len(outputs), dialect.most_columns, "columns")
     alias = _ROW_ALIAS if dialect.unpack_row else "t"
-    cells = dict(zip(codes.values(), cell_codes(matchers, reading, alias, dialect), strict=True))
+    cells = dict(zip(codes.values(), cell_codes(matchers, optional, reading, alias, dialect), strict=True))
     # A layer with the table's own name would hide it.
     stem = "step" if table[-1].lower().startswith("layer") else "layer"
-    source, reserved = dialect.table(table, alias), list(outputs)
+    source, reserved = dialect.source(table, alias, optional), list(outputs)
     if dialect.unpack_row:
         query = _carrying_rows(cells, outputs, source, stem, dialect)
         reserved.append(dialect.quote(alias))
     else:
         keys = _keys({codes[variable]: len(matcher.names) for variable, matcher in matchers.items()})
-        query = _joining_rows(cells, outputs, keys, source, stem, dialect)
+        query = _joining_rows(cells, outputs, keys, source, stem, dialect, renames=bool(optional))
     query += f"\n{_name_guard(table, reserved, dialect)}"
     dialect.check_size(len(query), dialect.most_characters, "characters")
     return query
@@ -231,13 +235,24 @@ def _carrying_rows(cells: dict[Value, str], outputs: dict[str, Value], source: s
 
 
 def _joining_rows(
-    cells: dict[Value, str], outputs: dict[str, Value], keys: list[Value], source: str, stem: str, dialect: Dialect
+    cells: dict[Value, str],
+    outputs: dict[str, Value],
+    keys: list[Value],
+    source: str,
+    stem: str,
+    dialect: Dialect,
+    *,
+    renames: bool,
 ) -> str:
     """The query in which each different row of codes passes through the layers, and is then joined to the table.
 
     Most engines have no other way to give all the table's columns, whose names are unknown, and none of the layers'.
+    An optional cell is read by its bare name, so for those the last layer ``renames`` its own columns.
     """
     layers, columns = _layers_for([*keys, *outputs.values()], cells or {Value(): "0"}, dialect)
+    if renames:
+        layers.append(Layer([], {dialect.quote(f"layer's {number}"): own for number, own in enumerate(columns)}))
+        columns = list(layers[-1].new)
     key_names, columns, last = columns[: len(keys)], columns[len(keys) :], f"{stem}{len(layers) - 1}"
     # Some releases of SQLite expect fewer rows from each layer, and so join without an index. Grouping resets that.
     grouping = f" GROUP BY {', '.join(key_names)}" if dialect.name == "sqlite" else ""

@@ -125,11 +125,22 @@ def test_text_among_numbers_is_named():
         python_module(one_variable(BINS))["decide"]({"x": "7,882"})
 
 
-def test_a_marker_does_not_contradict_the_evidence():
+@pytest.mark.parametrize("blanks", [True, False])
+def test_a_row_that_contradicts_the_evidence_gets_no_decision(form, blanks):
     model = pg.example("asia")
     model.nodes["smoke"]["missing"] = ["?"]
-    decide = python_module(pg.decision_surface(model, "bronc", observed=["xray"], evidence={"smoke": "yes"}))["decide"]
-    assert [decide({"xray": "no", "smoke": cell}) for cell in ("yes", "?", "no")] == ["yes", "yes", None]
+    evidence = {"smoke": "yes", "asia": "no", "dysp": {"yes": 0.6, "no": 0.4}}
+    surface = pg.decision_surface(model, "bronc", observed=["xray"], evidence=evidence)
+    rows = pd.DataFrame({"xray": "no", "smoke": ["yes", "?", None, "no", " NO"]})
+    assert form.decisions(surface, rows, blanks=blanks) == ["yes", "yes", "yes", None, None]
+    assert form.decisions(surface, rows[["xray"]], blanks=blanks) == ["yes"] * 5
+
+
+@pytest.mark.parametrize("name", [*(f"v{number}" for number in range(1, 12)), "c1", "$a/b~'c"])
+def test_evidence_of_any_name_and_type_is_read(engine, name):
+    data = pd.DataFrame({name: [0, 1, 1, 2], "x": [0, 0, 1, 1], "y": ["a", "a", "b", "b"]})
+    surface = pg.decision_surface(pg.learn_naive_bayes(data, "y"), "y", evidence={name: 1})
+    assert engine.decisions(surface, data.drop(columns="y")) == [None, "a", "b", None]
 
 
 @pytest.mark.parametrize("dialect", ["bigquery", "databricks", "redshift", "snowflake", "spark", "trino", "tsql"])
