@@ -1,5 +1,6 @@
 """Where data and a network disagree: the rows that surprise it, and the tables that the rows contradict."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,14 +38,24 @@ class Conflicts(Result):
         zeros. The entry that is most at odds is that of ``state`` when the parents are as in the dict ``given``. Its
         probability is ``model`` in the table, and ``data`` by the counts. ``tested`` is false if no row has a cell at
         the node or below it, so that the rows say nothing of its table.
+    tuned_for
+        The class of a classifier whose tables were tuned to decide it, and so are not meant as frequencies. Else None.
     """
 
     _public_name = "audit.Conflicts"
 
     rows: pd.Series
     nodes: pd.DataFrame
+    tuned_for: Hashable = None
 
     def _parts(self) -> list[Part]:
+        if self.tuned_for is not None:
+            return [
+                f"The model's tables were tuned to decide {name_text(self.tuned_for)}, and are not meant as "
+                f"frequencies, so the {len(self.rows):,} rows can neither bear them out nor contradict them. To check "
+                "its decisions, use audit.performance with data. For tables that can be checked, fit with "
+                'objective="joint".'
+            ]
         wrong = contradicted(self)
         parts: list[Part] = [f"The {len(self.rows):,} rows {verdict(self)}"]
         if len(wrong):
@@ -82,7 +93,7 @@ def conflicts(model: Any, data: Any) -> Conflicts:
 
     Blanks are filled in by the network itself, which favours it. So with blanks a ``p_value`` tends to be too large,
     and the ``data`` of an entry lies between the table's number and the truth. A classifier that was fitted by
-    conditional likelihood does not aim at the data's frequencies, so rows can contradict one that predicts them well.
+    conditional likelihood does not aim at the data's frequencies, so its result says to use `performance` instead.
 
     Parameters
     ----------
@@ -126,7 +137,8 @@ def conflicts(model: Any, data: Any) -> Conflicts:
     bearing = ancestral_set(network.graph, [variable for variable, own in columns.items() if own.max() >= 0])
     nodes["tested"] = [name in bearing for name in network.nodes]
     nodes = nodes.sort_values(["p_value", "G"], ascending=[True, False])
-    return Conflicts(pd.Series(clash, codes.index, name="conflict"), nodes)
+    tuned_for = next((name for name in network.nodes if network.notes[name].objective == "conditional"), None)
+    return Conflicts(pd.Series(clash, codes.index, name="conflict"), nodes, tuned_for)
 
 
 def _logs_apart(network: Network, columns: Columns, rows: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from pgm_geometry.errors import DataError, TooLargeError, listing, quoted
 from pgm_geometry.io.column_plan import ColumnPlan
 from pgm_geometry.io.storage import checked_extension, save
 from pgm_geometry.learn.cross_validation import HeldOut, cross_validate
-from pgm_geometry.learn.noting import reading_any_row
+from pgm_geometry.learn.noting import reading_any_row, with_class
 from pgm_geometry.learn.options import Options
 from pgm_geometry.learn.streaming import LearntNetwork, learn_network
 from pgm_geometry.models.network import Network, with_notes
@@ -98,7 +98,7 @@ def run(arguments: argparse.Namespace) -> None:
         if count := arguments.cross_validate:
             flag = "--cross-validate"
             scores = cross_validate(plan.frames, options, learnt, count, categorical=plan.categorical, option_name=flag)
-    save(_with_notes(learnt.network, plan, scores), arguments.output)
+    save(_with_notes(learnt.network, plan, options.objective, scores), arguments.output)
     result = _result(arguments.output, options, plan, learnt, scores)
     if arguments.json:
         print_json(result)
@@ -118,12 +118,12 @@ def _learn(plan: ColumnPlan, options: Options, objective: str, rows: int) -> tup
     return options, learn_network(plan.frames, options)
 
 
-def _with_notes(network: Network, plan: ColumnPlan, scores: HeldOut | None) -> Network:
+def _with_notes(network: Network, plan: ColumnPlan, objective: str, scores: HeldOut | None) -> Network:
     """The network, noting how the file was spelt, its held-out scores, and that it must decide any row."""
     spelt = {name: own for name, own in plan.notes().items() if name in network.nodes}
     for name, own in spelt.items():
         own["missing"] = tuple(dict.fromkeys([*own["missing"], *network.notes[name].missing]))
-    notes = network.notes.amended(spelt)
+    notes = with_class(network.notes.amended(spelt), plan.class_node, objective)
     network = with_notes(network, replace(notes, held_out=scores.as_notes() if scores else {}))
     return network if plan.class_node is None else reading_any_row(network, plan.class_node, plan.categorical)
 

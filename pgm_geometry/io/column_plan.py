@@ -10,9 +10,9 @@ from pgm_geometry.errors import DataError, listing, quoted
 from pgm_geometry.io.tables.cells import Cells
 from pgm_geometry.io.tables.columns import TableColumn
 from pgm_geometry.io.tables.diagnostics import describe_stray, is_nearly_numeric, report_labels
-from pgm_geometry.io.tables.numerals import is_number
 from pgm_geometry.io.tables.table import TableFile
 from pgm_geometry.labels.matching import Matcher
+from pgm_geometry.labels.numerals import is_number
 from pgm_geometry.learn.counting.columns import ID_NAME
 
 COUNTS = "NumCases"

@@ -12,12 +12,12 @@ import pandas as pd
 from pgm_geometry.errors import DataError, ImpossibleEvidenceWarning, listing, quoted, warn
 from pgm_geometry.io.tables.cells import Cells, RowBlock
 from pgm_geometry.io.tables.columns import TableColumn
-from pgm_geometry.io.tables.numerals import read_numbers
 from pgm_geometry.io.tables.table import TableFile
 from pgm_geometry.labels.coded_text import coded_text
 from pgm_geometry.labels.columns import BLANK, encode_column, unknown_code
 from pgm_geometry.labels.matching import Matcher, unused_names
 from pgm_geometry.labels.notes import OTHER
+from pgm_geometry.labels.numerals import read_numbers
 from pgm_geometry.surface.decision_surface import DecisionSurface, rule_of
 
 # Spellings of an integer that suggest a telephone number or a code: +4912, 12 345 or 12E4.

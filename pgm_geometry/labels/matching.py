@@ -105,7 +105,7 @@ class Matcher:
         folded = folded_text(label)
         if fits := by_text.get(plain_text(label)) or by_folded.get(folded) or self.by_caption.get(folded):
             return fits
-        number = self._number(label)
+        number = self.number(label)
         fits = [] if number is None else by_number.get(number, [])
         fits = [i for i in fits if not _different_codes(label, self.names[i])]
         if not fits and self._by_short_form:
@@ -116,7 +116,7 @@ class Matcher:
             number = comparable_numbers(np.array([label]), (interval for _, interval in self.intervals)).item()
         return self.holders(number)
 
-    def _number(self, label: object) -> int | float | None:
+    def number(self, label: object) -> int | float | None:
         """The number that a label is or spells. With the column's unit or decimal comma, it may group thousands."""
         unit, has_comma = self.notes.unit, self.notes.decimal == ","
         if isinstance(label, str) and ((unit and unit in label) or (has_comma and "," in label)):

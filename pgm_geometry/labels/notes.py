@@ -37,6 +37,8 @@ class NodeNotes:
         The lowest and the highest number in training, rounded outward.
     frequencies
         Each state's share of the filled cells in training.
+    objective
+        Of the class that a model was learnt to decide: the likelihood that was fitted, "joint" or "conditional".
     """
 
     caption: str = ""
@@ -49,6 +51,7 @@ class NodeNotes:
     unseen: str = ""
     span: tuple[float, ...] = ()
     frequencies: Mapping[Hashable, float] = field(default_factory=dict)
+    objective: str = ""
 
     def attributes(self) -> dict[str, Any]:
         """The notes that are set, in plain types."""
@@ -102,6 +105,7 @@ _VALID = {
     "unseen": ("'blank', or 'other' if that is a state", lambda value: value in ("blank", OTHER)),
     "span": ("two finite numbers", lambda value: _list_of(_is_number)(value) and len(value) == 2),
     "frequencies": ("a dict from state to a share", _dict_of(lambda share: _is_number(share) and share >= 0)),
+    "objective": ("'joint' or 'conditional'", lambda value: value in ("joint", "conditional")),
 }
 NO_NODE_NOTES = NodeNotes()
 

@@ -19,6 +19,7 @@ from pgm_geometry.labels.columns import factorize
 from pgm_geometry.labels.markers import MARKERS_AMONG_TEXT, is_marker, markers_among_text
 from pgm_geometry.labels.matching import as_number, folded_text, is_blank
 from pgm_geometry.labels.notes import OTHER
+from pgm_geometry.learn.amounts import Amounts, read_amounts
 from pgm_geometry.learn.counting.bins import FEW_NUMBERS, holds_numbers, numbers_to_bin
 from pgm_geometry.learn.counting.columns import FEW_STATES, ID_NAME, are_counts, in_order, is_empty
 from pgm_geometry.learn.counting.counts import Counts
@@ -146,6 +147,8 @@ class ColumnChanges:
         For a pooled column, the markers that training never saw. Later rows must not take them for rare labels.
     numeric, parsed
         The columns of numbers, which may need bins, and those of text that spells numbers, which get them.
+    amounts
+        For each parsed column that has a unit, how its numbers are spelt, and the number of each label.
     """
 
     left_out: dict[Any, str] = field(default_factory=dict)
@@ -155,6 +158,7 @@ class ColumnChanges:
     other_markers: dict[Any, list[str]] = field(default_factory=dict)
     numeric: set[Hashable] = field(default_factory=set)
     parsed: list[Hashable] = field(default_factory=list)
+    amounts: dict[Any, Amounts] = field(default_factory=dict)
 
     def relabelling(self) -> dict[Hashable, dict[Hashable, Hashable]]:
         """By column, what each label that changes becomes. None is a blank."""
@@ -162,7 +166,8 @@ class ColumnChanges:
             name: dict.fromkeys(self.markers.get(name, ()))
             | self.merged.get(name, {})
             | dict.fromkeys(self.pooled.get(name, ()), OTHER)
-            for name in (*self.markers, *self.merged, *self.pooled)
+            | (self.amounts[name].numbers if name in self.amounts else {})
+            for name in (*self.markers, *self.merged, *self.pooled, *self.amounts)
         }
 
     def applied_to(self, counting: CountOptions) -> CountOptions:
@@ -182,6 +187,8 @@ class ColumnChanges:
         notes: dict[Hashable, dict[str, Any]] = {name: {"missing": tuple(own)} for name, own in self.markers.items()}
         for name, others in self.other_markers.items():
             notes[name] = {"unseen": OTHER, "missing": (*self.markers.get(name, ()), *others)}
+        for name, own in self.amounts.items():
+            notes[name] = notes.get(name, {}) | {"unit": own.unit, "decimal": own.decimal}
         return notes
 
     def report(self) -> None:
@@ -200,7 +207,7 @@ class ColumnChanges:
                 sentences.append("To keep a column's labels as they are, make it a Categorical.")
                 sentences.append("To keep numbers, name them in bins.")
             if amounts or AMOUNTS in self.left_out.values():
-                sentences.append("read_table turns amounts such as 13.99% and $16,100 into numbers.")
+                sentences.append("Amounts are read as numbers if all have one unit, as 13.99% or $16,100 do.")
             warn(" ".join(sentences))
 
 
@@ -259,11 +266,7 @@ def _changes(
             # An array's columns, and a table's only feature, were chosen on purpose.
             if is_free and isinstance(name, str) and len(counting.features) > 1 and _holds_row_numbers(name, tally):
                 changes.left_out[name] = LIKE_AN_ID
-        elif is_free and finds_markers and name in counting.bin_counts and _spells_measurements(tally):
-            changes.parsed.append(name)
-            if markers := sorted(str(label) for label in tally.rows if is_marker(label)):
-                changes.markers[name] = markers
-        else:
+        elif not (is_free and finds_markers and name in counting.bin_counts and _parse(changes, name, tally)):
             _change_labels(changes, name, tally, is_free, finds_markers)
     return changes
 
@@ -291,11 +294,24 @@ def _change_labels(changes: ColumnChanges, name: Hashable, tally: Tally, is_free
         changes.other_markers[name] = [marker for marker in possible if folded_text(marker) not in taken]
 
 
-def _spells_measurements(tally: Tally) -> bool:
-    """Whether a column has labels too rare to keep, all being numbers or markers for a blank, and many fractions."""
-    if len(tally.rows) > tally.most or not _rare_labels(tally.rows):
+def _parse(changes: ColumnChanges, name: Hashable, tally: Tally) -> bool:
+    """Enter a column of text as numbers if its labels are many amounts or measurements, and say whether they are."""
+    if not FEW_NUMBERS < len(tally.rows) <= tally.most:
         return False
-    numbers = [as_number(label) for label in tally.rows if not is_marker(label)]
+    labels = [label for label in tally.rows if not is_marker(label)]
+    if amounts := read_amounts(labels):
+        changes.amounts[name] = amounts
+    elif not (_rare_labels(tally.rows) and _are_measurements(labels)):
+        return False
+    changes.parsed.append(name)
+    if markers := sorted(str(label) for label in tally.rows if is_marker(label)):
+        changes.markers[name] = markers
+    return True
+
+
+def _are_measurements(labels: Iterable[Hashable]) -> bool:
+    """Whether the labels all spell numbers, and many of them fractions. Whole numbers kept as text may be codes."""
+    numbers = list(map(as_number, labels))
     return None not in numbers and 4 * sum(bool(number and number % 1) for number in numbers) > len(numbers)
 
 

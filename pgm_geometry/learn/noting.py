@@ -25,6 +25,11 @@ def training_notes(counts: Counts) -> Notes:
     return Notes(nodes, counts.rows)
 
 
+def with_class(notes: Notes, class_node: Hashable, objective: str) -> Notes:
+    """The notes, saying which node the model was learnt to decide, if any, and by which objective."""
+    return notes if class_node is None else notes.amended({class_node: {"objective": objective}})
+
+
 def _rounded_outward(span: tuple[float, ...]) -> tuple[float, ...]:
     """A range to two digits, so that neither end need be anyone's own value."""
     ends = zip(span, (ROUND_FLOOR, ROUND_CEILING), strict=False)

@@ -17,7 +17,7 @@ from pgm_geometry.learn.counting.frames import CodedFrame, code_data, count_data
 from pgm_geometry.learn.counting.presence import as_presence, count_presence
 from pgm_geometry.learn.counting.sources import DataSource, SingleFrame
 from pgm_geometry.learn.fitting import fit_multinet, fit_network
-from pgm_geometry.learn.noting import training_notes
+from pgm_geometry.learn.noting import training_notes, with_class
 from pgm_geometry.learn.options import Options, count_options
 from pgm_geometry.learn.trees import Constraints, edge_pairs, read_constraints
 from pgm_geometry.models.network import Network, with_notes
@@ -93,7 +93,8 @@ class Training:
                 del coded  # The training set has its own copy of the rows.
                 _check_classes(counts := data.counts)
                 model = fit_conditional(data, self.options, self.constraints, expects_blanks=True)
-        return with_notes(model, training_notes(counts).amended(self.changes.notes()))
+        notes = training_notes(counts).amended(self.changes.notes())
+        return with_notes(model, with_class(notes, counts.class_node, self.options.objective))
 
     def network(self) -> Network:
         """The fitted network, with its nodes in the order of the data's columns."""
@@ -125,7 +126,7 @@ def fit_presence(matrix: Any, labels: pd.Series, options: Options) -> Any:
     else:
         data = training_set_of_presence(counts, presence, codes, weights, options)
         model = fit_conditional(data, options, Constraints(counts.names), expects_blanks=False)
-    return with_notes(model, Notes(training_rows=counts.rows))
+    return with_notes(model, with_class(Notes(training_rows=counts.rows), labels.name, options.objective))
 
 
 def _check_classes(counts: Counts) -> None:

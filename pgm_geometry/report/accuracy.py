@@ -72,12 +72,11 @@ def _held_out(report: Report) -> Iterator[Content]:
 
 
 def _is_as_scored(report: Report) -> bool:
-    """Whether the rule is the one that was cross-validated. The class is a root, and its states name the recalls."""
-    rule, others = report.rule, report.model.state_names.keys() - {report.rule.target}
-    recalls = {key for key in report.notes.held_out if key.startswith("recall")}
-    is_root = isinstance(report.model, Network) and not report.model.parents[rule.target]
-    is_class = is_root and recalls <= {f"recall of {own}" for own in rule.options}
-    return is_class and others == set(rule.observed) and not report.surface.groups and not np.ptp(rule.log_weights)
+    """Whether the rule is the one that was cross-validated: that of the class, from every finding, at equal costs."""
+    rule = report.rule
+    sees_all = report.model.state_names.keys() == {rule.target, *rule.observed}
+    is_plain = not report.surface.groups and not np.ptp(rule.log_weights)
+    return bool(report.notes[rule.target].objective) and sees_all and is_plain
 
 
 def _details(report: Report, performance: Performance) -> Iterator[Content]:

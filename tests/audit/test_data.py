@@ -138,3 +138,12 @@ def test_an_impossible_row_is_blamed_on_the_zero_that_it_meets():
     assert np.isinf(found.rows).tolist() == [False, True]
     assert found.nodes.index[np.isinf(found.nodes["G"])].tolist() == ["either"] == found.nodes.index[:1].tolist()
     assert "1 of the rows impossible" in repr(found)
+
+
+def test_rows_are_not_said_to_contradict_tables_that_were_tuned_to_decide():
+    data = pg.example("asia").simulate(400, seed=0, show_progress=False).astype(str)
+    features = data.drop(columns="bronc")
+    tuned, counted = (pg.BayesNetClassifier(objective=own).fit(features, data["bronc"]) for own in ("auto", "joint"))
+    assert "tuned to decide bronc" in repr(pg.audit.conflicts(tuned, data))
+    assert "tuned to decide bronc" in repr(pg.audit.conflicts(tuned.model_, data))
+    assert "contradict none" in repr(pg.audit.conflicts(counted, data))

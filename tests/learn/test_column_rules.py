@@ -60,6 +60,27 @@ def test_rare_labels_among_many_are_other_and_leave_no_trace(tmp_path):
     assert chances[0] == chances[1] == chances[2] != chances[3]
 
 
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda number: f"{number}%",
+        lambda number: f"{number} %".replace(".", ","),
+        lambda number: f"${number:,.2f}",
+        lambda number: f"{number:,.0f} €".replace(",", "."),
+        lambda number: f"€{number:,.0f}",
+    ],
+)
+def test_amounts_in_a_frame_are_learnt_and_decided_as_numbers(spell):
+    numbers = table([None, *np.random.default_rng(0).integers(900, 1200, 199).astype(float)])
+    text = numbers.assign(x=numbers["x"].map(spell, na_action="ignore").fillna("NA"))
+    with pytest.warns(UserWarning, match="Read as numbers: 'x'"):
+        found = pg.learn_tan(text, "y")
+    expected = pg.learn_tan(numbers, "y")
+    assert_same_model(found, expected)
+    ours, theirs = pg.decision_surface(found, "y"), pg.decision_surface(expected, "y")
+    pd.testing.assert_frame_equal(ours.predict_proba(text), theirs.predict_proba(numbers))
+
+
 def test_the_commonest_labels_are_kept_up_to_the_limit():
     tails = np.repeat([f"N{i}" for i in range(1500)], [12] * 900 + [11] * 600)
     assert set(states(pg.learn_naive_bayes(table(tails), "y"), "x")) == {*tails[: 12 * 900], "other"}
@@ -70,7 +91,7 @@ def test_the_commonest_labels_are_kept_up_to_the_limit():
     [
         ([f"person {i}" for i in range(30)] * 4, "like an ID"),
         (range(1, 61), "like an ID"),
-        ([f"${i},100" for i in range(1, 61)], "numbers written as text"),
+        ([f"{'$€'[i % 2]}{i},100" for i in range(1, 61)], "numbers written as text"),
         ([None, " ", "NA"] * 2, "empty"),
         (pd.date_range("2024-01-01", periods=12).repeat(20), "dates"),
         ([20240130, 20240131, 20240201] * 20, "dates"),
@@ -162,7 +183,8 @@ def test_measurements_with_a_marker_among_them_are_numbers(marker, spelt):
 def test_numbers_as_text_are_never_binned_or_pooled_in_silence():
     amounts = [0.5] * 20 + list(np.arange(80) / 8 + 1)
     data = pd.DataFrame({"plain": map(str, amounts), "rate": [f"{each}%" for each in amounts], "y": [0, 1] * 50})
-    with pytest.warns(UserWarning, match="Read as numbers: 'plain'. Pooled .* amounts: 'rate'.*read_table"):
+    data["mixed"] = data["rate"].replace("1.0%", "$1")
+    with pytest.warns(UserWarning, match="Read as numbers: 'plain', 'rate'. Pooled .* amounts: 'mixed'.*one unit"):
         pg.learn_naive_bayes(data, "y")
 
 

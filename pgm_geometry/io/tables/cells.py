@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from pgm_geometry.caching import cached_property
-from pgm_geometry.io.tables.numerals import read_numbers
 from pgm_geometry.labels.columns import code_type
+from pgm_geometry.labels.numerals import read_numbers
 
 #: What a cell holds: text, which is empty for a blank, or a fractional number that the file stored as a number.
 Label: TypeAlias = str | float

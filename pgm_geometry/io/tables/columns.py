@@ -10,10 +10,10 @@ import pandas as pd
 
 from pgm_geometry import limits
 from pgm_geometry.io.tables.cells import Cells, Label
-from pgm_geometry.io.tables.numerals import DECIMAL_MARKS, UNIT, plain_number, read_number, read_numbers
 from pgm_geometry.labels.coded_text import coded_text
 from pgm_geometry.labels.markers import MARKERS_AMONG_TEXT, is_marker, markers_among_text
 from pgm_geometry.labels.matching import Matcher, as_number
+from pgm_geometry.labels.numerals import DECIMAL_MARKS, UNIT, plain_number, read_number, read_numbers
 
 _BOOLEANS = {"false": False, "true": True}
 

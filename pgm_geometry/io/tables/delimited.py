@@ -22,9 +22,9 @@ from pgm_geometry import limits
 from pgm_geometry.errors import DataError, TooLargeError, listing, warn
 from pgm_geometry.io.tables.cells import Cells, Label, NumberedRow, RowBlock, RowReader, as_label
 from pgm_geometry.io.tables.margins import LONGEST_NOTE, SAMPLE_ROWS, count_filled, find_header, header_position
-from pgm_geometry.io.tables.numerals import is_number
 from pgm_geometry.io.tables.options import TableOptions
 from pgm_geometry.io.text import find_encoding, warn_of_guess
+from pgm_geometry.labels.numerals import is_number
 
 BLOCK_CHARACTERS = 2**22
 _AS_WRITTEN: dict[str, Any] = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}

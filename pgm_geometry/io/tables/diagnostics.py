@@ -5,9 +5,9 @@ from collections.abc import Container, Sequence
 
 from pgm_geometry.errors import listing, quoted, warn
 from pgm_geometry.io.tables.columns import CellLocation, TableColumn
-from pgm_geometry.io.tables.numerals import is_number
 from pgm_geometry.io.tables.options import TableOptions
 from pgm_geometry.labels.markers import is_marker
+from pgm_geometry.labels.numerals import is_number
 
 # A number with a unit or an accountant's brackets.
 _QUANTITY = re.compile(r"[^\w<>]{0,3}\d+([.,' ]\d{3})*([.,]\d+)?(\W{1,2}|\W?[^\W\d]{1,4}[\W\d]?)?")

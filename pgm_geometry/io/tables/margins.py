@@ -11,9 +11,9 @@ from pgm_geometry import limits
 from pgm_geometry.errors import DataError, listing, warn
 from pgm_geometry.io.tables.cells import Label, NumberedRow, RowBlock
 from pgm_geometry.io.tables.columns import TableColumn
-from pgm_geometry.io.tables.numerals import DECIMAL_MARKS, is_number, read_number
 from pgm_geometry.io.tables.options import TableOptions
 from pgm_geometry.labels.markers import is_marker
+from pgm_geometry.labels.numerals import DECIMAL_MARKS, is_number, read_number
 
 # The header is sought among this many rows, and at most this many rows below the first full one.
 SAMPLE_ROWS = 200

@@ -23,12 +23,12 @@ from pgm_geometry.io.tables.columns import TableColumn
 from pgm_geometry.io.tables.delimited import DelimitedReader
 from pgm_geometry.io.tables.diagnostics import locate
 from pgm_geometry.io.tables.margins import LONGEST_NOTE, closing_note, default_name, is_header_data, is_totals_row
-from pgm_geometry.io.tables.numerals import DECIMAL_MARKS, is_number, read_number
 from pgm_geometry.io.tables.options import TableOptions
 from pgm_geometry.io.tables.parquet import ParquetReader
 from pgm_geometry.io.tables.workbook import WorkbookReader
 from pgm_geometry.io.text import open_uncompressed
 from pgm_geometry.labels.matching import unguarded
+from pgm_geometry.labels.numerals import DECIMAL_MARKS, SHARES, is_number, read_number
 
 _DOCUMENT_STARTS = (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r", b"<?xml", b"<!doctype", b"<html", b"%pdf")
 
@@ -184,7 +184,7 @@ class TableFile:
                 f"{locate(column, column.strays['.'], self.name)}, which was read as a number with a decimal "
                 f"comma. If such cells are labels, pass {spell('decimal', '.')}."
             )
-        is_money = bool(column.units - {"%", "‰"})  # A price seldom has three decimals.
+        is_money = bool(column.units - SHARES)  # A price seldom has three decimals.
         if cell is None or column.strays or self._is_mark_shown or column.mark in str(cell.label) or is_money:
             return None
         point, comma = (f"{read_number(cell.label, mark):.15g}" for mark in DECIMAL_MARKS)

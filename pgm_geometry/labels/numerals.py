@@ -9,6 +9,7 @@ import numpy as np
 
 DECIMAL_MARKS = (".", ",")
 UNIT = re.compile(r"[%‰$¢£¥\u20a0-\u20c0]")
+SHARES = frozenset("%‰")  # The other units are money.
 _WITH_UNIT = re.compile(rf"([+-]?){UNIT.pattern} ?(.+)|(.+?) ?{UNIT.pattern}")
 # Accountants write a negative amount in brackets, or with its sign last. Without decimals, "20-" is more often a range.
 _NEGATIVE = re.compile(r"\((.+)\)|(.+[.,]\d+)-")
