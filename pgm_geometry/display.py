@@ -72,3 +72,8 @@ def recall_text(recall: Mapping[Hashable, float]) -> str:
     """The recall of each option that the model chooses."""
     shown = {option: share for option, share in recall.items() if not math.isnan(share)}
     return ", ".join(f"{percentage(share)} for {name_text(option)}" for option, share in shown.items())
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, such as "1 finding" or "2 findings"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

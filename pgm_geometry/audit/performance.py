@@ -237,8 +237,8 @@ def performance(
     rule = rule_of(surface)
     if rule.has_utilities:
         raise ModelError(
-            f"performance has no meaning for {quoted(rule.target)}: it is a decision, so it has no true state to be "
-            "right about. Use solve for its expected utility."
+            f"{quoted(rule.target)} is a decision, so it has no true state to be right about, and no accuracy, ROC "
+            "curve or calibration. Use solve for its expected utility."
         )
     if data is not None:
         return _performance_on_rows(surface, as_frame(data), by)

@@ -30,6 +30,7 @@ from pgm_geometry.labels.matching import find_name, is_blank
 from pgm_geometry.labels.notes import Notes
 from pgm_geometry.report.parts import is_hand_built
 from pgm_geometry.surface.decision_surface import DecisionSurface, arguments_of, rule_of
+from pgm_geometry.surface.rule import Rule
 
 EXAMPLE = """\
 pgm-geometry audit asia --target lung --observed asia smoke xray dysp
@@ -98,9 +99,9 @@ def run(arguments: argparse.Namespace) -> None:
     if conflicts is not None:
         print(f"\n{conflicts}")
     is_measured = bool(performance) or rule.has_utilities  # Or else the loss is only what the model believes.
-    _show_importance(importance, rule.has_utilities, on_rows=data is not None, with_loss=is_measured)
+    _show_importance(importance, rule, on_rows=data is not None, with_loss=is_measured)
     if violations is not None:
-        _show_violations(violations, rule.options[rule.find_option(arguments.option)], rule.has_utilities)
+        _show_violations(violations, rule, rule.options[rule.find_option(arguments.option)])
     if smaller is not None:
         _show_simplification(smaller, arguments.output)
 
@@ -177,15 +178,15 @@ def _show_groups(groups: pd.DataFrame) -> None:
     print_table([headings, *lines], total=len(groups), more="more lines, for smaller groups")
 
 
-def _show_importance(importance: pd.DataFrame, has_utilities: bool, *, on_rows: bool, with_loss: bool) -> None:
+def _show_importance(importance: pd.DataFrame, rule: Rule, *, on_rows: bool, with_loss: bool) -> None:
     changing = importance[importance["change"] > 0]
     if len(changing):
         is_sampled = bool(changing["error"].any())
         print_paragraph(
             f"If one finding alone is blank ({'in the rows' if on_rows else 'sampled' if is_sampled else 'exact'}):"
         )
-        heading = ["finding", "decisions changed", *["utility lost" if has_utilities else "accuracy lost"] * with_loss]
-        number = "{:.4g}".format if has_utilities else percentage
+        lost, number = ("utility lost", "{:.4g}".format) if rule.has_utilities else ("accuracy lost", percentage)
+        heading = ["finding", "decisions changed", *[lost] * with_loss]
         lines = [
             [name_text(variable), percentage(change), *[number(loss)] * with_loss, *[number(error)] * is_sampled]
             for variable, change, loss, error in changing.head(_FINDINGS_SHOWN).itertuples(name=None)
@@ -199,8 +200,8 @@ def _show_importance(importance: pd.DataFrame, has_utilities: bool, *, on_rows: 
             print_paragraph(f"Leaving any one of these blank {words}: {listing(variables, 40, name_text)}.")
 
 
-def _show_violations(violations: pd.DataFrame, option: Hashable, has_utilities: bool) -> None:
-    measure = f"the {'lead in expected utility' if has_utilities else 'log odds'} of {name_text(option)}"
+def _show_violations(violations: pd.DataFrame, rule: Rule, option: Hashable) -> None:
+    measure = f"the {'lead in expected utility' if rule.has_utilities else 'log odds'} of {name_text(option)}"
     for variable, row in nested(violations).items():
         print_paragraph(f"{name_text(variable)} {_verdict(variable, row, measure)}")
 

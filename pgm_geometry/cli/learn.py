@@ -13,6 +13,7 @@ import pandas as pd
 from pgm_geometry import limits
 from pgm_geometry.cli.printing import print_fields, print_json
 from pgm_geometry.cli.tables import add_table_arguments, check_output, read_table_argument
+from pgm_geometry.display import counted
 from pgm_geometry.errors import DataError, TooLargeError, listing, quoted
 from pgm_geometry.io.column_plan import ColumnPlan
 from pgm_geometry.io.storage import checked_extension, save
@@ -206,7 +207,7 @@ def _result(
 
 def _print_summary(result: dict[str, Any]) -> None:
     target = "" if result["class_node"] is None else f" for {result['class_node']}"
-    size = f"{_count(len(result['nodes']), 'column')} of {_count(result['rows'], 'row')}"
+    size = f"{counted(len(result['nodes']), 'column')} of {counted(result['rows'], 'row')}"
     weighted = f", weighted by {result['sample_weight']}" if result["sample_weight"] else ""
     fields = {"Learnt": f"{_STRUCTURES[result['structure']]}{target}, from {size}{weighted}"}
     if result["class_node"] is not None:
@@ -220,10 +221,10 @@ def _print_summary(result: dict[str, Any]) -> None:
     add("Left out", "left_out", str, ". --labels keeps a column.")
     add("Blanks", "blanks", listing, ". --missing says which labels are.")
     add("Merged", "merged", lambda own: listing(own, 4, lambda label: f"{quoted(label)} as {quoted(own[label])}"))
-    add("Pooled", "pooled", lambda labels: _count(labels, "rare label"), ", as 'other'")
+    add("Pooled", "pooled", lambda labels: counted(labels, "rare label"), ", as 'other'")
     add("Units", "units", str)
     if bins := result["bins"]:
-        fields["Binned"] = listing(bins, 20, lambda name: f"{name} ({_count(len(bins[name]) + 1, 'range')})")
+        fields["Binned"] = listing(bins, 20, lambda name: f"{name} ({counted(len(bins[name]) + 1, 'range')})")
     print_fields(fields | _score_fields(result["cross_validation"]) | {"Saved": result["model"]})
 
 
@@ -249,7 +250,3 @@ def _print_edges(result: dict[str, Any]) -> None:
         conditional = result["structure"] == "tan" and edge["parent"] != result["class_node"]
         given = f", given {result['class_node']}" if conditional else ""
         print(f"  {edge['bits']:.4f}  {edge['parent']} → {edge['child']}{given}")
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -38,7 +38,13 @@ def add_surface_arguments(
     parser.set_defaults(saved={})
     add = parser.add_argument
     add("--target", metavar="T", help="the node to decide (a diagram's only decision need not be named)")
-    add("--observed", metavar="V", nargs="*", action="extend", help="what is known when deciding (default: all)")
+    add(
+        "--observed",
+        metavar="V",
+        nargs="*",
+        action="extend",
+        help="what is known when deciding (default: the model's observations, or else all that can be known)",
+    )
     add("--evidence", metavar="V=S", nargs="+", action="extend", help="fix variable V at state S")
     add("--max-cells", metavar="N", type=int, help="the largest table to write out (default: 4194304)")
     add = parser.add_argument_group("networks").add_argument

@@ -40,12 +40,12 @@ class Predictions:
         self._table = table
         self._unknown = unknown
         self._encoder = rule.encoder
-        self._score = surface.expected_utility if rule.has_utilities else surface.predict_proba
+        self._score, symbol = (surface.expected_utility, "EU") if rule.has_utilities else (surface.predict_proba, "P")
         file_names = [column.name for column in table.columns]
         positions = self._encoder.find_columns(file_names, table.name)
         self._inputs = {name: table.columns[positions[name]] for name in self._encoder.state_names if name in positions}
         check_spelling(table, [(column, self._encoder.matchers[v]) for v, column in self._inputs.items()])
-        score_names = [f"{'EU' if rule.has_utilities else 'P'}({option})" for option in surface.options]
+        score_names = [f"{symbol}({option})" for option in surface.options]
         self._result_names = unused_names(["decision", *score_names], file_names)
         self._numeric = {column.name for column in table.columns if _is_surely_numeric(column, table)}
         self._unknown_cells: Counter[str] = Counter()

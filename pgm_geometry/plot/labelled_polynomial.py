@@ -34,7 +34,7 @@ class Sides:
     @classmethod
     def of_scores(cls, rule: Rule, pair: tuple[int, int]) -> "Sides":
         """The sides of a difference of two options' scores."""
-        return cls.between(rule.target, rule.options[pair[0]], rule.options[pair[1]], score_unit(rule), rule.notes)
+        return cls.between(rule.target, rule.options[pair[0]], rule.options[pair[1]], rule.unit, rule.notes)
 
     @classmethod
     def of(cls, value: Polynomial | DecisionSurface, prefer: Hashable = None, over: Hashable = None) -> "Sides":
@@ -42,7 +42,7 @@ class Sides:
         if isinstance(surface_in(value), DecisionSurface):
             rule = rule_of(value)
             sides = cls.of_scores(rule, rule.find_pair(prefer, over))
-            return replace(sides, unit=UNITS[rule.scale]) if rule.has_utilities else sides
+            return replace(sides, unit=UNITS[rule.scale]) if rule.scale == "gain" else sides
         origin = origin_of(as_polynomial(value))
         unit = UNITS.get(origin.scale, "")
         return cls.between(None, origin.options[0], origin.options[1], unit) if origin.options else cls(unit=unit)
@@ -52,11 +52,6 @@ class Sides:
         """A phrase for a scale of numbers: their unit, and the option that a positive one favours."""
         favours = "" if self.positive == Sides.positive else f"; positive favours {self.positive}"
         return (self.unit or "r") + favours
-
-
-def score_unit(rule: Rule) -> str:
-    """The unit of a difference of two options' scores."""
-    return UNITS["utility"] if rule.has_utilities else "weighted " * bool(rule.log_weights.any()) + UNITS["odds"]
 
 
 @dataclass(frozen=True)

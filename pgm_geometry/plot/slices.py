@@ -18,7 +18,7 @@ from pgm_geometry.labels.columns import BLANK
 from pgm_geometry.labels.encoder import Encoder
 from pgm_geometry.labels.matching import Case, StateNames, find_name
 from pgm_geometry.labels.notes import NO_NOTES, Notes
-from pgm_geometry.plot.labelled_polynomial import Sides, score_unit
+from pgm_geometry.plot.labelled_polynomial import Sides
 from pgm_geometry.plot.style import all_names, finding_label, number, short, short_names
 from pgm_geometry.polynomial.polynomial import Polynomial, given_codes, origin_of, tie_margin_of, values_at
 from pgm_geometry.polynomial.structure import states_with_fewest_zeros
@@ -271,7 +271,7 @@ def rule_slice(
         )
     options = tuple(short_names(shown_states(rule.target, rule.options, rule.notes), 24).values())
     title = f"The decision on {short(rule.notes.name(rule.target))}"
-    return Slice(rule_grid(rule, axes, findings), options, title, score_unit(rule), rule.notes)
+    return Slice(rule_grid(rule, axes, findings), options, title, rule.unit, rule.notes)
 
 
 def _axes(

@@ -9,12 +9,12 @@ from scipy.special import softmax
 
 from pgm_geometry.audit.conflicts import contradicted, verdict
 from pgm_geometry.audit.performance import Performance
-from pgm_geometry.display import basis, percentage
+from pgm_geometry.display import basis, counted, percentage
 from pgm_geometry.labels.notes import Notes
 from pgm_geometry.models.network import Network
 from pgm_geometry.plot.performance_charts import calibration_picture, roc_picture
 from pgm_geometry.report.data import Report
-from pgm_geometry.report.markup import Content, counted, figure, finding, joined, name, number_text, table, tag
+from pgm_geometry.report.markup import Content, figure, finding, joined, name, number_text, table, tag
 
 _STATES_SHOWN = 12
 _CURVES_SHOWN = 6

@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from pgm_geometry.display import counted
 from pgm_geometry.errors import TooLargeError
 from pgm_geometry.explain.monotonicity import monotonicity
 from pgm_geometry.labels.matching import unused_names
@@ -24,7 +25,6 @@ from pgm_geometry.polynomial.wording import shown_variables
 from pgm_geometry.report.data import Report
 from pgm_geometry.report.markup import (
     Content,
-    counted,
     drawn,
     figure,
     finding,

@@ -24,11 +24,6 @@ _WIDE_PIXELS = 620
 _NAMES_LISTED, _NAMES_OPENED = 5, 200
 
 
-def counted(count: int, noun: str) -> str:
-    """A number with its noun, such as "1 finding" or "2 findings"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def number_text(value: float, digits: int = 4) -> str:
     """A number with a few significant digits and a true minus sign. A large one keeps all its whole digits."""
     text = f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value + 0:.{digits}g}"

@@ -5,10 +5,10 @@ from typing import Any
 from urllib.parse import urlencode
 
 from pgm_geometry.audit.simplify import Simplification
-from pgm_geometry.display import basis, percentage
+from pgm_geometry.display import basis, counted, percentage
 from pgm_geometry.labels.notes import Notes
 from pgm_geometry.report.data import CaseSensitivity, Report
-from pgm_geometry.report.markup import Content, counted, finding, joined, name, number_text, table, tag
+from pgm_geometry.report.markup import Content, finding, joined, name, number_text, table, tag
 from pgm_geometry.report.parts import flip_points
 from pgm_geometry.report.wording import recall_sentence
 

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterator
 import pandas as pd
 
 from pgm_geometry import limits
-from pgm_geometry.display import percentage
+from pgm_geometry.display import counted, percentage
 from pgm_geometry.errors import TooLargeError
 from pgm_geometry.influence.solution import Solution, information_table
 from pgm_geometry.influence.strategy import Strategy
 from pgm_geometry.report.data import Report
-from pgm_geometry.report.markup import Content, counted, finding, joined, name, number_text, table, tag
+from pgm_geometry.report.markup import Content, finding, joined, name, number_text, table, tag
 from pgm_geometry.report.parts import policy_rows, risk_quantiles
 from pgm_geometry.surface.utility_rule import UtilityRule
 

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 from pgm_geometry.audit.rules import Rules
-from pgm_geometry.display import basis, percentage
+from pgm_geometry.display import basis, counted, percentage
 from pgm_geometry.polynomial.wording import condition_text
 from pgm_geometry.report.accuracy import accuracy_summary
 from pgm_geometry.report.data import Report
-from pgm_geometry.report.markup import Content, counted, joined, name, series, table, tag
+from pgm_geometry.report.markup import Content, joined, name, series, table, tag
 from pgm_geometry.report.wording import assumptions, recall_sentence
 from pgm_geometry.surface.rule import Rule
 

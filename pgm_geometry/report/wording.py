@@ -10,13 +10,13 @@ import numpy as np
 
 from pgm_geometry import limits
 from pgm_geometry.dichotomy.degree import quick_sign_degree
-from pgm_geometry.display import basis, percentage
+from pgm_geometry.display import basis, counted, percentage
 from pgm_geometry.errors import amount
 from pgm_geometry.models.multinet import Multinet
 from pgm_geometry.polynomial.polynomial import Polynomial, expansion_of
 from pgm_geometry.polynomial.structure import any_table, is_forced_somewhere, is_impossible_somewhere, source_nodes
 from pgm_geometry.report.data import Report
-from pgm_geometry.report.markup import Content, counted, finding, joined, name, name_list, state_text, tag
+from pgm_geometry.report.markup import Content, finding, joined, name, name_list, state_text, tag
 from pgm_geometry.report.pairwise_polynomials import PairwisePolynomials
 from pgm_geometry.surface.rule import Rule
 from pgm_geometry.surface.utility_rule import UtilityRule

@@ -1,14 +1,14 @@
 """`DecisionSurface`: a decision rule's polynomials, degree and predictions, as users see them."""
 
 import copy
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pgm_geometry import accelerator
 from pgm_geometry.adapters.influence_diagram import public_model
 from pgm_geometry.caching import cached_property
 from pgm_geometry.display import Part, Result, as_html, name_text
@@ -20,32 +20,13 @@ from pgm_geometry.pickling import Described, Description
 from pgm_geometry.polynomial.polynomial import Polynomial, check_polynomial
 from pgm_geometry.surface.arguments import Arguments, read_arguments
 from pgm_geometry.surface.low_terms import checked_count, low_terms
+from pgm_geometry.surface.partitions import by_partition
 from pgm_geometry.surface.population import with_origin
 from pgm_geometry.surface.rule import Rule
 from pgm_geometry.surface.witnesses import witnessed_degree
 
 IMPOSSIBLE_CASE = "The case is impossible under the model (probability 0), and got no result."
-
-_Method = TypeVar("_Method", bound=Callable[..., Any])
-
-
-def by_partition(method: _Method) -> _Method:
-    """Let a predict method take a Dask frame, giving a lazy result with the same partitions."""
-
-    @wraps(method)
-    def either(self: object, data: Any, **options: Any) -> Any:
-        if isinstance(data, pd.DataFrame) or not hasattr(data, "map_partitions"):
-            return method(self, data, **options)
-        score = partial(_score_partition, self, method.__name__, options)
-        return data.map_partitions(score, meta=score(data._meta))
-
-    return cast(_Method, either)
-
-
-def _score_partition(surface: object, method: str, options: Mapping[str, Any], partition: pd.DataFrame) -> Any:
-    result = getattr(surface, method)(partition, **options)
-    # Every partition must have one type, and any of them may hold a missing decision.
-    return result.astype(object) if isinstance(result, pd.Series) else result
+_EXP_WORK = 4  # An exponential takes as long as so many operations.
 
 
 @dataclass(frozen=True, repr=False)
@@ -322,10 +303,8 @@ class DecisionSurface(Described):
         0  0.1  0.9
         """
         logs, index = self._run(self._rule.log_probabilities, data, unknown)
-        for start in range(0, len(index), BATCH_ROWS):  # In place, and in the processor's cache.
-            batch = logs[:, start : start + BATCH_ROWS]
-            np.exp(_below_best(batch), out=batch)
-            batch /= batch.sum(axis=0)
+        batches = (logs[:, start : start + BATCH_ROWS] for start in range(0, len(index), BATCH_ROWS))
+        list(accelerator.in_threads(_normalise, batches, accelerator.threads_for(_EXP_WORK * logs.size)))
         return self._frame(logs, index)
 
     @by_partition
@@ -405,6 +384,12 @@ def _below_best(logs: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
         logs -= logs.max(axis=0)
     return logs
+
+
+def _normalise(logs: np.ndarray) -> None:
+    """Turn a batch of logs into probabilities in place, while it is in the processor's cache."""
+    np.exp(_below_best(logs), out=logs)
+    logs /= logs.sum(axis=0)
 
 
 def surface_in(value: Any) -> Any:

@@ -99,7 +99,7 @@ class ProbabilityRule(Rule):
         self._model, self._option_groups = model, groups
         grouped = model if groups is None else grouped_model(model, target, groups)
         super().__init__(grouped.state_names, target, observed, evidence, max_cells, model.notes)
-        self.log_weights = log_weights
+        self.log_weights, self.unit = log_weights, "weighted log odds" if log_weights.any() else "log odds"
         virtual, row_cells = virtual_children(evidence, self.state_names), max(max_cells, limits.ROW_CELLS)
         self._distribution = Distribution.of(grouped, self.evidence, max_cells=row_cells, structural=virtual)
         if Ungrouped(target) in self.state_names:

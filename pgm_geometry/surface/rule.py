@@ -80,10 +80,13 @@ class Rule(ABC):
         The log of each option's weight. All are 0 unless the user gave weights.
     measure
         What `measures` and `assess` give for each option, in words.
+    unit
+        What a difference of two scores is, in words.
     """
 
     scale: Literal["odds", "utility", "gain"] = "odds"
     measure: Literal["probability", "expected utility"]
+    unit: str
     _ways_out: str  # What to do about a formula that is too large.
 
     def __init__(

@@ -42,6 +42,7 @@ class UtilityRule(Rule):
 
     scale: Literal["utility", "gain"]
     measure = "expected utility"
+    unit = measure
     _ways_out = (
         "The surface can still predict, and max_degree gives the lowest terms. For the whole formula, observe fewer of "
         "these, fix some as evidence, or raise max_cells. Where the decision affects only utilities and turns on a "

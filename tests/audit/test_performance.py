@@ -96,6 +96,7 @@ def test_left_ventricular_failure():
     assert rates.tolist() == pytest.approx([0.87157, 0.99918], abs=5e-6)
 
 
+@pytest.mark.slow
 def test_a_finding_that_moves_the_score_may_never_change_the_decision():
     surface = given_leaves("alarm", "HYPOVOLEMIA")
     table = pg.audit.importance(surface)
@@ -126,7 +127,7 @@ def test_a_result_survives_pickling():
 
 
 def test_bad_input(monkeypatch):
-    with pytest.raises(pg.ModelError, match="performance has no meaning for 'drill'"):
+    with pytest.raises(pg.ModelError, match="'drill' is a decision, so it has no true state"):
         pg.audit.performance(pg.decision_surface(pg.example("oil"), "drill"))
     with pytest.raises(TypeError, match="Expected a DecisionSurface"):
         pg.audit.importance(pg.example("asia"))

@@ -1,23 +1,14 @@
-import json
-
 import pandas as pd
 import pytest
 
 import pgm_geometry as pg
 from pgm_geometry.cli.main import main
 from tests.audit.oracles import LV_FINDINGS
+from tests.cli.commands import run
 from tests.explain.surfaces import tan
 from tests.oracles import bundled, network
 
 LUNG = ["--target", "lung", "--observed", "asia", "smoke", "xray"]
-
-
-def run(capsys, *arguments, status=0):
-    assert main(list(map(str, arguments))) == status
-    printed = capsys.readouterr()
-    return (
-        printed.err if status else json.loads(printed.out) if "--json" in arguments else " ".join(printed.out.split())
-    )
 
 
 def test_an_audit_as_json(capsys, tmp_path):

@@ -50,6 +50,7 @@ def test_names_are_matched_by_text_and_may_hold_an_equals_sign(inspect, tmp_path
     assert found == pytest.approx({0: math.log(0.1 / 0.03), 2: math.log(0.15 / 0.03)})
 
 
+@pytest.mark.slow
 def test_too_large_says_what_is_known_and_what_to_do(inspect):
     arguments = [BUNDLED / "hepar2.bif.gz", "--target", "PBC", "--leaves"]
     result = inspect(*arguments, "--json")
@@ -171,6 +172,7 @@ def python(*arguments, **options):
     return subprocess.run([sys.executable, *arguments], check=True, stderr=subprocess.PIPE, **options)
 
 
+@pytest.mark.slow
 def test_help_and_version_import_nothing_heavy():
     calls = [["--help"], ["--version"], *([command, "--help"] for command in COMMANDS)]
     script = f"""
@@ -184,6 +186,7 @@ assert not {{"pgmpy", "sklearn", "matplotlib", "numba"}} & set(sys.modules)
     assert f"pgm-geometry {pg.__version__}" in out
 
 
+@pytest.mark.slow
 def test_a_pipe_gets_utf_8_and_may_close_early():
     command = ["-m", "pgm_geometry", "inspect", "asia", "--target", "lung"]
     assert (

@@ -89,6 +89,7 @@ def test_edges_carry_their_mutual_information_from_the_strongest_down(run):
     )
 
 
+@pytest.mark.slow
 def test_blocks_pipes_and_late_labels_change_nothing(run, monkeypatch):
     with open("ward.csv", "a") as file:
         file.write("200,late,NA,36.55,Dry,007,only here,maybe\n201,no class,40,37,wet,1,,\n")
@@ -103,6 +104,7 @@ def test_blocks_pipes_and_late_labels_change_nothing(run, monkeypatch):
     assert pg.load("model.json").get_cpds("ward").state_names["ward"] == ["007", "1", "2", "3"]
 
 
+@pytest.mark.slow
 def test_a_pipe_too_large_to_cache_gives_the_same_edges_and_accuracy(run):
     expected = learn(run, "--class-node ill --cross-validate 2")
     piped = io.BytesIO(spread(Path("ward.csv").read_text(), blocks=2).encode())
@@ -257,6 +259,7 @@ def test_a_column_filled_only_where_the_class_is_blank_is_left_out(run):
     assert list(pg.load("model.json")) == ["cough", "rare", "ill"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("structure", ["tan", "naive"])
 @pytest.mark.parametrize(
     ("objective", "flags", "bins"),

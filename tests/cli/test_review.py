@@ -1,22 +1,12 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
 
 import pgm_geometry as pg
-from pgm_geometry.cli.main import main
+from tests.cli.commands import run
 from tests.influence.oracles import diagram
 
 LUNG = ["--target", "lung", "--observed", "asia", "smoke", "xray", "dysp"]
-
-
-def run(capsys, *arguments, status=0):
-    assert main(list(map(str, arguments))) == status
-    printed = capsys.readouterr()
-    return (
-        printed.err if status else json.loads(printed.out) if "--json" in arguments else " ".join(printed.out.split())
-    )
 
 
 def test_the_smaller_model_is_printed_and_saved(capsys, tmp_path):
@@ -60,6 +50,7 @@ def test_a_long_policy_starts_with_the_situations_that_can_be_reached(capsys, tm
     assert "39" in policy.split("impossible")[0] and "8 more rows" in policy
 
 
+@pytest.mark.slow
 def test_a_multinet_gets_a_page_and_a_classifier_is_not_blamed_for_its_tables(capsys, tmp_path):
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.choice(["x", "y"], (200, 3)), columns=["a", "b", "c"])

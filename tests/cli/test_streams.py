@@ -32,6 +32,7 @@ def failing(number):
     return io.TextIOWrapper(Failing(), write_through=True)
 
 
+@pytest.mark.slow
 @posix
 def test_standard_output_by_name_is_appended_to():
     Path("log").write_text("old\n")
@@ -40,6 +41,7 @@ def test_standard_output_by_name_is_appended_to():
     assert [line.split(",")[0] for line in Path("log").read_text().splitlines()] == ["old", "smoke", "yes", "sometimes"]
 
 
+@pytest.mark.slow
 @posix
 def test_the_file_is_written_when_nothing_reads_standard_error():
     reader, writer = os.pipe()
