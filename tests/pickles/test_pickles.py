@@ -19,10 +19,10 @@ import pgm_geometry as pg
 from tests.pickles.values import answers, values, ward
 
 FOLDER = Path(__file__).with_name("first_release")
-FOLDERS = [FOLDER, FOLDER.with_name("description_1")]
+FOLDERS = [FOLDER, FOLDER.with_name("description_1"), FOLDER.with_name("description_2")]
 ANSWERS_IN = {folder: json.loads((folder / "answers.json").read_text()) for folder in FOLDERS}
 LIBRARIES = [each for answers in ANSWERS_IN.values() for each in answers.pop("libraries").items()]
-ANSWERS = ANSWERS_IN[FOLDERS[-1]]
+ANSWERS = ANSWERS_IN[FOLDERS[1]]
 FILES = sorted(path for folder in FOLDERS for path in folder.iterdir() if path.suffix != ".json")
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -86,7 +86,7 @@ class Recorder(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-@pytest.mark.parametrize("name", ANSWERS)
+@pytest.mark.parametrize("name", ANSWERS_IN[FOLDERS[-1]])
 def test_a_pickle_holds_only_a_description(name, fresh):
     unused = pickle.dumps(fresh[name])
     wanted = answers(name, fresh[name])

@@ -95,7 +95,7 @@ def values():
             structure, bins=5, objective="joint", sparse="presence"
         ).fit(words(), ward()[1])
     made["multinet_surface"] = pg.BayesNetClassifier("multinet", bins=3).fit(*ward()).surface_
-    return made | added_in_0_2_0()
+    return made | added_in_0_2_0() | added_in_0_3_0()
 
 
 def added_in_0_2_0():
@@ -115,6 +115,20 @@ def added_in_0_2_0():
         "rules": pg.audit.rules(surface),
         "performance": pg.audit.performance(surface),
         "comparison": pg.audit.compare(surface, pg.decision_surface(asia, "lung", observed=FINDINGS)),
+    }
+
+
+def added_in_0_3_0():
+    asia, (features, ill) = pg.example("asia"), ward()
+    asia.nodes["smoke"].update(caption="Smoker", missing=["?"])
+    surface = pg.decision_surface(asia, "lung", observed=FINDINGS)
+    soft = {"asia": {"yes": 0.8, "no": 0.2}}
+    return {
+        "surface_with_notes": pg.decision_surface(asia, "lung", observed=FINDINGS[1:], evidence=soft),
+        "default_classifier": pg.BayesNetClassifier(class_weight="balanced").fit(features, ill),
+        "conflicts": pg.audit.conflicts(asia, PATIENTS),
+        "simplification": pg.audit.simplify(surface),
+        "uncertainty": pg.explain.uncertainty(surface, CASE, experience=50),
     }
 
 
@@ -210,6 +224,9 @@ ASKERS = {
     "Rules": lambda _, rules: [rules.table, rules.agreement, rules.recall, str(rules), rules.predict(PATIENTS[:1])],
     "Performance": lambda _, result: [result.confusion, result.accuracy, result.error, result.roc("yes")],
     "Comparison": lambda _, change: [change.disagreement, change.error, change.confusion, change.examples],
+    "Conflicts": lambda _, found: [found.rows, found.nodes, found.tuned_for],
+    "Simplification": lambda name, small: [of_surface(name, small.surface), small.arcs, small.recall, small.error],
+    "Uncertainty": lambda _, doubt: [doubt.low, doubt.high, doubt.change, doubt.error],
 }
 
 
