@@ -209,6 +209,7 @@ def test_a_refit_that_fails_leaves_the_old_fit_whole(estimator, monkeypatch):
     np.testing.assert_array_equal(estimator.predict_proba(old), before)
 
 
+@pytest.mark.slow
 @given(st.integers(0, 100))
 def test_an_unseen_label_scores_no_higher_than_any_seen_one(seed):
     data = pd.DataFrame(np.random.default_rng(seed).choice(list("aaabbc"), (40, 3)), columns=list("xyz"))
@@ -246,6 +247,7 @@ def test_sensitivity_takes_tiny_probabilities():
     assert table["derivative"].abs().max() == pytest.approx(2 / 9 * 1e50)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
 def test_a_child_that_is_forked_while_another_thread_predicts_does_not_hang():
     script = """

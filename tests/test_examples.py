@@ -17,6 +17,8 @@ from sklearn.naive_bayes import BernoulliNB, CategoricalNB
 
 from tests.oracles import all_cases, bundled, joint, joint_with_target, states_of
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
 NUMBER = r"(?<![\w.=])[-+]?\d[\d,]*(?:\.\d+)?(?:e-?\d+)?"
 

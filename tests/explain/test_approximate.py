@@ -87,6 +87,7 @@ def test_n_samples_sets_the_size_of_the_sample():
     assert 0.9 < fit.agreement < 1 and round(1000 * fit.agreement, 9).is_integer()
 
 
+@pytest.mark.slow
 def test_cases_too_slow_for_any_sample_are_refused():
     model = bundled("link")
     surface = pg.decision_surface(model, "N56_d_m", observed=leaves(model))

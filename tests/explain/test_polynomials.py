@@ -115,6 +115,7 @@ def test_a_polynomial_without_frequencies_weighs_all_states_alike():
     assert (shares.base, shares.values.loc[0, "a"]) == pytest.approx((2, 3))
 
 
+@pytest.mark.slow
 def test_contributions_of_a_thousand_features_add_up():
     model = tan(1000, states=2)
     polynomial, data = pg.decision_polynomial(model, "c", 0), sample(model, 20)

@@ -197,6 +197,7 @@ def staged_parts(seed):
     return chance, decisions, utilities
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("remembers", [True, False])
 @pytest.mark.parametrize("seed", range(6))
 def test_every_decision_equals_solving_the_changed_diagram(seed, remembers):

@@ -134,6 +134,7 @@ def assert_decides_as_its_surface(fitted, cases, wrap):
     return decisions
 
 
+@pytest.mark.slow
 @each_structure
 @pytest.mark.parametrize("wrap", [np.array, sparse.csr_array])
 @pytest.mark.parametrize(("alpha", "rows", "columns"), [(0, 1, 2), (1, 8, 6)])

@@ -251,6 +251,7 @@ def test_a_few_rows_are_learnt_from_but_give_no_certainty():
     assert conditional().fit(X, y).score(X, y) >= 11 / 14
 
 
+@pytest.mark.slow
 def test_edges_that_fit_only_by_chance_get_no_weight():
     generator = np.random.default_rng(0)
     X = generator.integers(2, size=(2300, 100))

@@ -68,6 +68,7 @@ def test_every_method_counts_exactly(method, kernels, seed, length, sizes, class
     assert_exact(rows, method(rows, kernels))
 
 
+@pytest.mark.slow
 @each_method
 @pytest.mark.parametrize(("length", "sizes"), [(600_001, [2, 3, 1, 4, 2]), (2500, [3, 2, 127, 5] * 12)])
 def test_counts_across_panels_blocks_and_threads(method, kernels, length, sizes, weighted):
@@ -142,6 +143,7 @@ def test_models_are_identical_with_and_without_numba():
     assert len(compiled) == 5 and compiled[1:] == plain[1:]
 
 
+@pytest.mark.slow
 def test_small_work_loads_neither_numba_nor_pgmpy():
     code = (
         "import sys, pandas, pgm_geometry as pg\n"

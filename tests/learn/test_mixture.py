@@ -57,6 +57,7 @@ def test_scores_and_components_by_enumeration(seed, zeros):
             np.testing.assert_array_equal(mixture.predict_proba(frame[~possible])[0], mixture.weights_)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("blanks", [0, 0.2])
 def test_em_finds_trees_that_differ_only_in_their_edges(blanks):
     data, _ = two_chains(4000)
@@ -67,6 +68,7 @@ def test_em_finds_trees_that_differ_only_in_their_edges(blanks):
     assert mixture.converged_ and mixture.n_iter_ < mixture.max_iter
 
 
+@pytest.mark.slow
 def test_em_finds_clusters_of_similar_rows():
     rng = np.random.default_rng(0)
     components = rng.choice(3, 900, p=[0.6, 0.3, 0.1])
@@ -93,6 +95,7 @@ def test_one_tree_is_the_chow_liu_tree(alpha):
     assert_same_model(tree, pg.learn_chow_liu(data, alpha=alpha, sample_weight=weights), 1e-9)
 
 
+@pytest.mark.slow
 def test_weights_repeat_rows_in_any_order():
     data, weights = noisy_frame(1, 80, blanks=0.1), np.random.default_rng(0).integers(4, size=80)
     repeated = data.loc[data.index.repeat(weights)].sample(frac=1, random_state=0)
@@ -102,6 +105,7 @@ def test_weights_repeat_rows_in_any_order():
     assert weighted.score(data, sample_weight=weights) == pytest.approx(plain.score(repeated))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("alpha", [0, 1])
 @pytest.mark.parametrize(
     "data",

@@ -7,6 +7,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_score
 
 import pgm_geometry as pg
 
+pytestmark = pytest.mark.slow
+
 FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 
 

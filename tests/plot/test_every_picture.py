@@ -16,7 +16,7 @@ from mpl_toolkits.mplot3d.proj3d import proj_transform
 
 from pgm_geometry.plot.style import fallback_fonts, number, short, short_names
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("error::UserWarning")]
 
 
 def draw(kind, model, target="class", ax=None, **options):

@@ -58,6 +58,7 @@ def test_terms_add_up_to_the_log_joint(basis, seed):
         assert add_up(terms, basis, case, states) == pytest.approx((finite, -zeros), abs=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("basis", BASES)
 @given(seed=st.integers(0, 10**6))
 def test_terms_add_up_to_a_decision_polynomial_with_hidden_nodes(basis, seed):

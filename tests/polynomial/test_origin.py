@@ -113,6 +113,7 @@ def test_a_polynomial_reads_cases_by_its_models_notes(tmp_path):
         assert each({"age": 63}) == pytest.approx(np.log(2)) and notes_of(each).name("age") == "Age"
 
 
+@pytest.mark.slow
 def test_files_and_pickles_keep_the_origin(tmp_path):
     model = bundled("child")
     r = pg.decision_polynomial(model, "Disease", "TGA", "PFC", observed=leaves(model))

@@ -13,6 +13,8 @@ from pgm_geometry.cli.main import main
 from tests.oracles import bundled, leaves, network, random_table, sample
 from tests.plot.samples import tan
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("matplotlib")
 
 OTHER_DISEASES = ["PFC", "Fallot", "PAIVS", "TAPVD", "Lung"]
@@ -149,7 +151,6 @@ def test_a_nomogram_is_drawn_only_if_it_can_be_used(write):
     assert "Scoring a case by hand" in words(write(pg.example("asia"), "smoke"))
 
 
-@pytest.mark.slow
 def test_a_formula_too_long_for_a_page_gives_its_lowest_terms(write):
     """Each of the five tables would fit on a page alone, and is well within max_cells."""
     rng = np.random.default_rng(0)

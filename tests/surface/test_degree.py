@@ -57,6 +57,7 @@ def test_hiding_nodes_raises_the_degree():
     assert pg.decision_polynomial(alarm, "HYPOVOLEMIA", "TRUE", observed=leaves(alarm)).degree == 11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", sorted(path.name.split(".")[0] for path in BUNDLED.glob("*.bif.gz")))
 def test_each_bundled_network_has_a_formula(name):
     model = bundled(name)

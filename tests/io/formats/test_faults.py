@@ -237,6 +237,7 @@ def mutated(text, rng):
     return bytes(content)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("name", VALID)
 @settings(max_examples=12)

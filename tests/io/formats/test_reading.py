@@ -211,6 +211,7 @@ def test_rows_that_are_mended_with_a_warning(read, extension, row, warning, tabl
     assert model.nodes["rain"].table.tolist() == pytest.approx(table)
 
 
+@pytest.mark.slow
 def test_reading_does_not_import_pgmpy(tmp_path):
     (tmp_path / "farm.bif").write_text(BIF)
     code = "import sys, pgm_geometry.io.storage as s; s.read_model(sys.argv[1]); print(*sys.modules)"

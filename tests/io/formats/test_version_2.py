@@ -169,6 +169,7 @@ def test_classes_keep_their_type(kept, classes):
     assert predicted.dtype == classifier.classes_.dtype and pd.Series(predicted).tolist() == list(classes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [3, None, np.random.RandomState(3)], ids=["number", "none", "generator"])
 def test_a_mixture_is_kept(kept, patients, seed):
     X = patients[0].drop(columns="unused")
