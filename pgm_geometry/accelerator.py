@@ -7,8 +7,9 @@ names its module of kernels and counts the operations of its job. It gets the mo
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
@@ -75,12 +76,17 @@ def threads_for(work: float) -> int:
 
 
 def in_threads(function: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> Iterator[Outcome]:
-    """Apply a function to each item in a pool of threads, and yield the results in the items' order."""
+    """Apply a function to each item in a pool of threads, and yield the results in order. Few are held at once."""
     if threads == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool, started = ThreadPoolExecutor(threads), deque[Future[Outcome]]()
     try:
-        yield from pool.map(function, items)
+        for item in items:
+            started.append(pool.submit(function, item))
+            if len(started) > 2 * threads:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 DECIMAL_MARKS = (".", ",")
 UNIT = re.compile(r"[%‰$¢£¥\u20a0-\u20c0]")
@@ -24,9 +25,9 @@ _PLAIN = {
     ".": re.compile(rf"[+-]?(?:{_WHOLE}(?:\.\d+)?|\.\d+|[1-9]\d+\.\d+){_EXPONENT}", re.ASCII),
     ",": re.compile(rf"[+-]?(?:{_WHOLE}(?:,\d+)?|,\d+|[1-9]\d+,\d+){_EXPONENT}", re.ASCII),
 }
-_NOT_PLAIN_LINE = {
-    mark: re.compile(rf"\n(?!{plain.pattern}$).*", re.ASCII | re.MULTILINE) for mark, plain in _PLAIN.items()
-}
+# The commonest of those, which every parser of floats reads alike.
+_USUAL = r"-?(?:0|[1-9][0-9]{0,14})(?:[.][0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
+_MANY = 256
 # Numbers whose thousands are grouped by one character throughout.
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’])\d{3}(?:\1\d{3}){0,3}(?:\.\d+)?", re.ASCII),
@@ -50,11 +51,13 @@ def plain_number(text: str, mark: str) -> str | None:
 
 
 def read_numbers(labels: Sequence[Any], mark: str) -> np.ndarray:
-    """`read_number` of each label. One search over them all finds the plain numbers, which are converted at once."""
+    """`read_number` of each label. If there are many, pandas converts the usual ones all at once."""
     numbers = np.full(len(labels), math.nan)
-    lines = "\n".join(["", *labels]) if set(map(type, labels)) == {str} else ""
-    if lines.count("\n") == len(labels):
-        numbers[:] = list(map(float, _NOT_PLAIN_LINE[mark].sub("\nnan", lines).replace(",", ".").split()))
+    if len(labels) > _MANY:
+        texts = pd.Series(labels, dtype="string")
+        is_usual = texts.str.fullmatch(_USUAL.replace("[.]", f"[{mark}]")).to_numpy(bool, na_value=False)
+        usual = texts[is_usual] if mark == "." else texts[is_usual].str.replace(mark, ".")
+        numbers[is_usual] = usual.astype("Float64").to_numpy(float)
     for position in np.flatnonzero(np.isnan(numbers)).tolist():
         numbers[position] = read_number(labels[position], mark)
     return numbers

@@ -31,6 +31,8 @@ def as_label(value: object) -> Label:
     booleans and dates become the text that a CSV file would hold. None and NaN become a blank.
     """
     if isinstance(value, str):
+        if value.isascii() and value.isprintable():
+            return value.strip()
         text = value.replace("\0", "").replace("\xa0", " ").strip().strip(_INVISIBLE).strip()
         return unicodedata.normalize("NFC", text)
     if isinstance(value, Decimal):
@@ -68,15 +70,15 @@ class Cells:
     def from_text(cls, parsed: Any) -> "Cells":
         """Encode a pandas array of raw text, which is most often labels as it stands."""
         codes, distinct = parsed.factorize()
-        texts = distinct.tolist()
-        joined = ",".join(["", *texts, ""])
-        are_labels = joined.isascii() and joined.isprintable() and ", " not in joined and " ," not in joined
-        return cls(codes, texts, parsed) if are_labels else cls.from_codes(codes, texts)
+        cells = cls(codes, distinct.tolist(), parsed)
+        text = cells.text
+        are_labels = text.isascii() and text.isprintable() and "| " not in text and " |" not in text
+        return cells if are_labels else cls.from_codes(codes, cells.labels)
 
     @cached_property
     def text(self) -> str:
-        """The labels that are text, joined so that one search covers them all."""
-        return "".join([label for label in self.labels if isinstance(label, str)])
+        """The labels between bars, so that one search covers them all."""
+        return f"|{'|'.join(map(str, self.labels))}|"
 
     def numbers(self, mark: str) -> np.ndarray:
         """The number that each label spells with a decimal mark, or NaN. The result is cached: do not write to it."""

@@ -19,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_geometry import limits
+from pgm_geometry.accelerator import in_threads, threads_for
 from pgm_geometry.errors import DataError, TooLargeError, listing, warn
 from pgm_geometry.io.tables.cells import Cells, Label, NumberedRow, RowBlock, RowReader, as_label
 from pgm_geometry.io.tables.margins import LONGEST_NOTE, SAMPLE_ROWS, count_filled, find_header, header_position
@@ -27,6 +28,7 @@ from pgm_geometry.io.text import find_encoding, warn_of_guess
 from pgm_geometry.labels.numerals import is_number
 
 BLOCK_CHARACTERS = 2**22
+_MOST_THREADS = 2
 _AS_WRITTEN: dict[str, Any] = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}
 _SEPARATORS = "\t;,|"  # A tie goes to the earlier one, which is the rarer in ordinary text.
 _NO_SEPARATOR = "\x1f"  # That of a file of one column: a control character that text does not hold.
@@ -52,19 +54,25 @@ class DelimitedReader(RowReader):
         super().__init__(header, self._separator)
 
     def blocks(self) -> Iterator[RowBlock]:
-        """The rows below the header, in blocks of about `BLOCK_CHARACTERS`."""
+        """The rows below the header, in blocks of about `BLOCK_CHARACTERS`. Threads parse a few blocks ahead."""
         lines_read = max(self._header_line - 1, self._skipped)
         remaining = self._lines_after(lines_read)
         if self._header_line:
             _, lines_read, _ = next(self._records(remaining, lines_read))
-        while text := self._text.read(BLOCK_CHARACTERS):
-            text += "" if text.endswith("\n") else next(remaining, "").removesuffix("\n") + "\n"
-            text = text.replace("\0", "")
-            if columns := self._parse_regular(text):
+        threads = threads_for(_MOST_THREADS * BLOCK_CHARACTERS)
+        parsed = in_threads(lambda text: (text, self._parse_regular(text)), self._texts(remaining), threads)
+        for text, columns in parsed:
+            if columns:
                 yield RowBlock(lines_read + 1 + np.arange(len(columns[0].codes)), columns)
                 lines_read += len(columns[0].codes)
             else:
-                lines_read = yield from self._parse_irregular(text, remaining, lines_read)
+                lines_read = yield from self._parse_irregular(chain([text], (own for own, _ in parsed)), lines_read)
+
+    def _texts(self, lines: Iterator[str]) -> Iterator[str]:
+        """The rest of the file, in runs of whole lines."""
+        while text := self._text.read(BLOCK_CHARACTERS):
+            text += "" if text.endswith("\n") else next(lines, "").removesuffix("\n") + "\n"
+            yield text.replace("\0", "") if "\0" in text else text  # The search is several times as fast.
 
     def _lines_after(self, skipped: int) -> Iterator[str]:
         """Go to the start, and pass any byte order mark and some lines. The result reads on from there."""
@@ -91,7 +99,7 @@ class DelimitedReader(RowReader):
             return None
         # A first row of words fixes the width, and keeps every column text, so that the code 007 is not read as 7.
         content = (separator.join(['"x"'] * width) + "\n" + text).encode()
-        options = {"sep": separator, "skipinitialspace": has_quotes and ' "' in text, **_AS_WRITTEN}
+        options = {"sep": separator, "skipinitialspace": has_quotes and " " in text, **_AS_WRITTEN}
         try:
             frame = pd.read_csv(io.BytesIO(content), **options)
         except pd.errors.ParserError:
@@ -107,19 +115,25 @@ class DelimitedReader(RowReader):
         inside = sum(_count(separator, cells) for cells in columns) if has_quotes else 0
         return columns if content.count(separator.encode()) - inside == len(frame) * (width - 1) else None
 
-    def _parse_irregular(self, text: str, remaining: Iterator[str], lines_read: int) -> Generator[RowBlock, None, int]:
-        """Yield the block of the rows that start in ``text``, and return the number of the last line read.
+    def _parse_irregular(self, texts: Iterator[str], lines_read: int) -> Generator[RowBlock, None, int]:
+        """Yield the rows of the first text, and return the number of the last line read.
 
-        If the last row has a quoted cell that runs past the text, it is completed from the ``remaining`` lines.
+        If a quoted cell runs past the end of a text, the next text is read too.
         """
-        last_line = lines_read + text.count("\n")
-        rows: list[Any] = []
-        for start, end, cells in self._records(chain(io.StringIO(text), remaining), lines_read):
+        last_line, rows = lines_read, list[Any]()
+
+        def lines() -> Iterator[str]:
+            nonlocal last_line
+            for text in texts:
+                last_line += text.count("\n")
+                yield from io.StringIO(text)
+
+        for start, end, cells in self._records(lines(), lines_read):
             if len(cells) == len(self.header):
                 rows.append((start, cells))
             elif any(map(as_label, cells)):
                 rows.append((start, self._fitted(cells, start)))
-            if end >= last_line:
+            if end == last_line:
                 break
         if rows:
             yield RowBlock.from_rows(rows)
