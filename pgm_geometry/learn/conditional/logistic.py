@@ -12,7 +12,8 @@ from pgm_geometry.learn.conditional.terms import Terms, in_chunks
 from pgm_geometry.learn.counting.counts import offsets_of
 from pgm_geometry.progress import progress
 
-_RUN_CELLS, _FEW_RUNS = 2**19, 4
+_RUN_CELLS, _FEW_RUNS, _FEW_CLASSES = 2**18, 8, 8
+_MANY_COEFFICIENTS = 2**17  # Past this, L-BFGS remembers fewer steps, since they would take more room than the rows.
 _TRUST = 2.0  # A term's common penalty counts for as much as so many well-determined coefficients of its own.
 
 
@@ -41,7 +42,7 @@ class Regression:
         sizes = np.concatenate([own.sizes for own in terms])
         self._term_of = np.repeat(np.arange(len(sizes)), sizes)
         self._basis = terms[0].basis if len(terms) == 1 else sparse.block_diag([own.basis for own in terms], "csr")
-        self._indicators = _Indicators(terms, weights > 0, sample.codes)
+        self._indicators = _Indicators(terms, weights > 0, sample.codes, class_count)
 
     def _runs(self, coefficients: np.ndarray) -> Iterator[tuple["_Run", np.ndarray, np.ndarray]]:
         """Yield each run of rows, and their log probabilities and probabilities by class and row."""
@@ -90,7 +91,7 @@ class Regression:
         bounds = None
         if self._signs.any():  # There are then two classes, and the one contrast is for the second.
             bounds = optimize.Bounds(np.where(self._signs > 0, 0, -np.inf), np.where(self._signs < 0, 0, np.inf))
-        options = {"ftol": tolerance, "gtol": 0, "maxiter": 500, "maxcor": 6}
+        options = {"ftol": tolerance, "gtol": 0, "maxiter": 500, "maxcor": 6 if first.size <= _MANY_COEFFICIENTS else 3}
         with progress(None, "Fitting", unit="pass") as bar:
             found = optimize.minimize(
                 objective, (first / scale).ravel(), jac=True, method="L-BFGS-B", bounds=bounds, options=options
@@ -127,10 +128,10 @@ class _Indicators:
     """The block-diagonal matrix with a 1 at each cell of each regression's rows, as an iterable of runs.
 
     It is the largest thing that a fit holds. So only its cells are kept, in the narrowest type, and each pass makes
-    the runs' matrices in turn. If the runs are few, they are made once.
+    the runs' matrices in turn. With many classes that is a small part of a pass. With few, a few runs are made once.
     """
 
-    def __init__(self, terms: Sequence[Terms], is_used: np.ndarray, codes: Any) -> None:
+    def __init__(self, terms: Sequence[Terms], is_used: np.ndarray, codes: Any, class_count: int) -> None:
         firsts = offsets_of([own.basis.shape[0] for own in terms])
         self._width, cell_type = firsts[-1], np.min_scalar_type(firsts[-1])
         chunks = (
@@ -139,7 +140,8 @@ class _Indicators:
             for chunk in map(own.indicators, in_chunks(codes, np.flatnonzero(rows)))
         )
         self._parts = list(_joined(progress(chunks, "Listing terms")))
-        self._kept = list(self._made()) if len(self._parts) <= _FEW_RUNS else None
+        most_kept = _FEW_RUNS if class_count <= _FEW_CLASSES else 1
+        self._kept = list(self._made()) if len(self._parts) <= most_kept else None
 
     def __iter__(self) -> Iterator[_Run]:
         return iter(self._kept or self._made())
