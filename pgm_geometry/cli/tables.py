@@ -4,9 +4,8 @@ import argparse
 import os
 import shlex
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -16,13 +15,11 @@ from pgm_geometry import limits
 from pgm_geometry.errors import DataError
 from pgm_geometry.io.column_plan import COUNTS
 from pgm_geometry.io.predictions import check_spelling
-from pgm_geometry.io.tables.cells import RowBlock
 from pgm_geometry.io.tables.options import OptionSpelling, TableOptions, missing_labels
 from pgm_geometry.io.tables.table import TableFile, open_table
 from pgm_geometry.labels.columns import as_numbers
 from pgm_geometry.labels.matching import Matcher, find_name, match_columns
 from pgm_geometry.labels.notes import OTHER
-from pgm_geometry.progress import progress
 from pgm_geometry.surface.decision_surface import DecisionSurface, arguments_of
 
 
@@ -62,9 +59,8 @@ def add_table_arguments(parser: argparse.ArgumentParser, name: str = "data") -> 
     add("--sheet", metavar="NAME", help="a workbook's sheet (default: the first with a table)")
 
 
-@contextmanager
-def read_table_argument(arguments: argparse.Namespace) -> Iterator[TableFile]:
-    """Open the table that DATA and its flags describe. Long passes over it show progress."""
+def read_table_argument(arguments: argparse.Namespace) -> AbstractContextManager[TableFile]:
+    """Open the table that DATA and its flags describe."""
     options = TableOptions(
         missing=missing_labels(arguments.missing),
         decimal=arguments.decimal,
@@ -75,8 +71,7 @@ def read_table_argument(arguments: argparse.Namespace) -> Iterator[TableFile]:
         spelling=_FlagSpelling(),
     )
     path = getattr(sys.stdin, "buffer", sys.stdin) if arguments.data == "-" else arguments.data
-    with ExitStack() as bars, open_table(path, options, track=partial(_show_rows, bars)) as table:
-        yield table
+    return open_table(path, options)
 
 
 def read_rows(arguments: argparse.Namespace, *models: Any, labels: Sequence[str] = ()) -> pd.DataFrame:
@@ -141,14 +136,3 @@ def check_output(path: str, *inputs: str | None) -> None:
     for source in map(os.path.expanduser, filter(None, inputs)):
         if os.path.isfile(path) and os.path.isfile(source) and os.path.samefile(path, source):
             raise DataError(f"Writing {path} would replace the input. Give -o another name.")
-
-
-def _show_rows(bars: ExitStack, blocks: Iterable[RowBlock], title: str, rows: int | None) -> Iterator[RowBlock]:
-    """Yield the blocks of one pass, with a bar that counts their rows. ``bars`` clears it before an error shows."""
-    with bars.enter_context(progress(None, title, total=rows, unit=" rows")) as bar:
-        done = 0
-        for block in blocks:
-            if done:  # A file of one block is never long work, however slowly the libraries loaded.
-                bar.update(done)
-            yield block
-            done = len(block.lines)

@@ -28,7 +28,6 @@ from pgm_geometry.io.text import find_encoding, warn_of_guess
 from pgm_geometry.labels.numerals import is_number
 
 BLOCK_CHARACTERS = 2**22
-_MOST_THREADS = 2
 _AS_WRITTEN: dict[str, Any] = {"header": None, "na_filter": False, "skip_blank_lines": False, "low_memory": False}
 _SEPARATORS = "\t;,|"  # A tie goes to the earlier one, which is the rarer in ordinary text.
 _NO_SEPARATOR = "\x1f"  # That of a file of one column: a control character that text does not hold.
@@ -59,7 +58,7 @@ class DelimitedReader(RowReader):
         remaining = self._lines_after(lines_read)
         if self._header_line:
             _, lines_read, _ = next(self._records(remaining, lines_read))
-        threads = threads_for(_MOST_THREADS * BLOCK_CHARACTERS)
+        threads = threads_for(BLOCK_CHARACTERS)
         parsed = in_threads(lambda text: (text, self._parse_regular(text)), self._texts(remaining), threads)
         for text, columns in parsed:
             if columns:

@@ -10,10 +10,10 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
@@ -29,11 +29,9 @@ from pgm_geometry.io.tables.workbook import WorkbookReader
 from pgm_geometry.io.text import open_uncompressed
 from pgm_geometry.labels.matching import unguarded
 from pgm_geometry.labels.numerals import DECIMAL_MARKS, SHARES, is_number, read_number
+from pgm_geometry.progress import progress
 
 _DOCUMENT_STARTS = (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r", b"<?xml", b"<!doctype", b"<html", b"%pdf")
-
-#: Wraps one pass over the blocks to show progress. It is given the pass's title, and the number of rows if known.
-PassTracker: TypeAlias = Callable[[Iterator[RowBlock], str, int | None], Iterable[RowBlock]]
 
 
 class TableFile:
@@ -50,10 +48,10 @@ class TableFile:
     """
 
     def __init__(
-        self, reader: RowReader, name: str, options: TableOptions, track: PassTracker | None, cache_bytes: float
+        self, reader: RowReader, name: str, options: TableOptions, bars: ExitStack, cache_bytes: float
     ) -> None:
         self.name, self.options, self._reader, self._cache_bytes = name, options, reader, cache_bytes
-        self._track = track or (lambda blocks, title, rows: blocks)
+        self._bars = bars  # Closing the file clears any progress bar, before an error shows.
         self._cache: list[RowBlock] | None = None
         self._last_line, self._first_repeat = math.inf, 0
         self._has_blank_rows = self._keeps_blank_rows = False
@@ -72,7 +70,7 @@ class TableFile:
 
     def blocks(self, title: str = "Reading") -> Iterable[RowBlock]:
         """One pass over the rows, with a title for its progress bar. Finish one pass before starting another."""
-        return self._track(self._blocks_to(self._last_line), title, self.rows)
+        return self._pass(title, self.rows)
 
     def empty_block(self) -> RowBlock:
         """A block of no rows, from which a table without any still gets its columns."""
@@ -112,7 +110,7 @@ class TableFile:
         names = [unguarded(name) or default_name(position) for position, name in enumerate(header)]
         columns = [TableColumn(name, position, self.options.missing) for position, name in enumerate(names)]
         tail: list[NumberedRow] = []
-        for block in self._track(self._blocks_to(self._last_line), "Checking", None):
+        for block in self._pass("Checking", None):
             for column, cells in zip(columns, block.columns, strict=True):
                 column.add(cells, block.lines)
             tail = (tail + block.last_rows(LONGEST_NOTE + 2))[-LONGEST_NOTE - 2 :]
@@ -136,6 +134,15 @@ class TableFile:
         if end < len(tail):
             self._last_line = tail[end - 1][0]
         return end < len(tail)
+
+    def _pass(self, title: str, rows: int | None) -> Iterator[RowBlock]:
+        with self._bars.enter_context(progress(None, title, total=rows, unit=" rows")) as bar:
+            done = 0
+            for block in self._blocks_to(self._last_line):
+                if done:  # A file of one block is never long work, however slowly the libraries loaded.
+                    bar.update(done)
+                yield block
+                done = len(block.lines)
 
     def _blocks_to(self, last_line: float) -> Iterator[RowBlock]:
         """The rows of data down to a line. No block is empty."""
@@ -212,11 +219,7 @@ class TableFile:
 
 @contextmanager
 def open_table(
-    path: str | os.PathLike[str] | IO[Any],
-    options: TableOptions,
-    *,
-    track: PassTracker | None = None,
-    cache_bytes: float = 2**26,
+    path: str | os.PathLike[str] | IO[Any], options: TableOptions, *, cache_bytes: float = 2**26
 ) -> Iterator[TableFile]:
     """Open and check a file, a stream or a Parquet folder. Past ``cache_bytes``, each pass parses it again."""
     is_path = isinstance(path, str | os.PathLike)
@@ -224,18 +227,19 @@ def open_table(
         raise DataError(f"A table is read from a path or an open file, not a {type(path).__name__}.")
     source: Any = path
     name, source = (os.fspath(source), Path(source).expanduser()) if is_path else ("the input", source)
-    if is_path and source.is_dir():
-        yield TableFile(ParquetReader(source, name), name, options, track, cache_bytes)
-        return
     with ExitStack() as stack:
-        file = stack.enter_context(open(source, "rb")) if is_path else source
-        if not (is_path and file.seekable()):  # Each pass starts again, which a pipe cannot.
-            copy = stack.enter_context(tempfile.TemporaryFile())
-            writer: Any = codecs.getwriter("utf-8")(copy) if isinstance(file.read(0), str) else copy
-            shutil.copyfileobj(file, writer)
-            file = copy
-        stream = stack.enter_context(open_uncompressed(file, name, DataError))
-        yield TableFile(_choose_reader(stream, name, options), name, options, track, cache_bytes)
+        reader: RowReader
+        if is_path and source.is_dir():
+            reader = ParquetReader(source, name)
+        else:
+            file = stack.enter_context(open(source, "rb")) if is_path else source
+            if not (is_path and file.seekable()):  # Each pass starts again, which a pipe cannot.
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                writer: Any = codecs.getwriter("utf-8")(copy) if isinstance(file.read(0), str) else copy
+                shutil.copyfileobj(file, writer)
+                file = copy
+            reader = _choose_reader(stack.enter_context(open_uncompressed(file, name, DataError)), name, options)
+        yield TableFile(reader, name, options, stack, cache_bytes)
 
 
 def _choose_reader(stream: IO[bytes], name: str, options: TableOptions) -> RowReader:

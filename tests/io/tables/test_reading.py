@@ -524,3 +524,22 @@ def test_a_file_padded_with_nul_bytes_reads_like_a_clean_one(tmp_path):
     path = tmp_path / "padded.csv"
     path.write_bytes("size,town\n1,Köln\n2,Graz\n".encode().ljust(512, b"\0"))
     assert pg.read_table(path).to_dict("list") == {"size": [1, 2], "town": ["Köln", "Graz"]}
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_many_different_numbers_are_read_as_python_reads_them(mark):
+    generator = np.random.default_rng(0)
+    numbers = (generator.normal(size=2000) * 10.0 ** generator.integers(-320, 308, 2000)).tolist()
+    texts = [*map(repr, numbers), *map(repr, generator.normal(size=2000).tolist()), "+1.5", "1E5", ".5", "-0", "1e-999"]
+    found = cells("a;b\n" + "".join(f"{text.replace('.', mark)};x\n" for text in texts))["a"]
+    assert found == list(map(float, texts))
+
+
+def test_rows_keep_their_order_and_lines_over_regular_and_irregular_blocks(monkeypatch):
+    monkeypatch.setattr("pgm_geometry.io.tables.delimited.BLOCK_CHARACTERS", 40)
+    monkeypatch.setattr("pgm_geometry.io.tables.delimited.threads_for", lambda work: 3)
+    rows = [(number, "long\n" * (number % 40) + "end" if number % 13 == 0 else "short") for number in range(300)]
+    content = delimited([("a", "b"), *rows])
+    assert list(read(content).itertuples(index=False, name=None)) == rows
+    with pytest.raises(pg.DataError, match=f"Line {content.count(chr(10)) + 1} .* 3 cells"):
+        read(content + "1,2,3\n" + "4,short\n" * 20)
