@@ -3,6 +3,7 @@
 import itertools
 import pickle
 import tracemalloc
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -76,8 +77,7 @@ def test_the_network_has_the_given_scores_and_the_pooled_marginals(seed, width, 
     constant = generator.normal(size=class_count)
     scores = [generator.normal(0, spread, (class_count, *shape)) for shape in zip(heights, sizes, strict=True)]
     pooled = [generator.dirichlet(np.full(size, 3), height) for height, size in zip(heights, sizes, strict=True)]
-    prior, tables = fit_common_terms(constant, scores, parents, groups, pooled)
-
+    given = constant, scores, parents, groups, pooled
     cases = np.indices(sizes).reshape(width, -1)
     cells = [(0 * own if parent == ROOT else cases[parent], own) for parent, own in zip(parents, cases, strict=True)]
 
@@ -85,6 +85,9 @@ def test_the_network_has_the_given_scores_and_the_pooled_marginals(seed, width, 
         return np.array([array[..., above, own] for array, (above, own) in zip(arrays, cells, strict=True)])
 
     scores, pooled = ([a[..., own, :] for a, own in zip(arrays, groups, strict=True)] for arrays in (scores, pooled))
+    with mock.patch("pgm_geometry.learn.conditional.common_terms._PRIOR_WEIGHT", 0):
+        shares = fit_common_terms(*given, np.ones(class_count))[0]  # Then the classes and the features agree.
+    prior, tables = fit_common_terms(*given, shares)
     joint = prior[:, None] * entries(tables).prod(axis=0)
     wanted = special.log_softmax(constant[:, None] + entries(scores).sum(axis=0), axis=0)
     np.testing.assert_allclose(np.log(joint / joint.sum(axis=0)), wanted, atol=1e-11)
@@ -305,3 +308,12 @@ def test_what_it_cannot_take_is_refused_by_name():
         conditional(alpha=0).fit(X, y)
     with pytest.raises(ValueError, match="objective must be"):
         pg.learn_naive_bayes(data, "ill", objective="discriminative")
+
+
+def test_a_row_without_findings_gets_about_the_frequencies_of_the_classes():
+    features = pd.DataFrame(np.random.default_rng(0).integers(3, size=(1500, 5)).astype(str), columns=list("abcde"))
+    good = (features != "0").sum(axis=1)
+    is_top = (features == "2").sum(axis=1) >= 4
+    y = pd.Series(np.select([is_top, good == 5, good == 4], ["top", "fine", "fair"], "poor"))
+    prior = pg.BayesNetClassifier().fit(features, y).surface_({}).probabilities
+    assert prior == pytest.approx(y.value_counts(normalize=True).to_dict(), abs=0.01)

@@ -2,7 +2,8 @@
 
 With scores s(c, x) that are sums of tables on a tree, P(c, x) ∝ exp(s(c, x) + φ(x)) has the posterior softmax(s),
 whatever φ is. If φ is a sum of tables on the same tree, this is a TAN. φ is fitted by likelihood, so that the network's
-distribution of each variable and its parent's group is that of the data, and summing out a blank is sound.
+distribution of each variable and its parent's group is that of the data, and summing out a blank is sound. The
+classes' own likelihood counts too, so that a row with no finding gets about their frequencies.
 """
 
 from collections import defaultdict
@@ -11,12 +12,13 @@ from dataclasses import dataclass
 
 import networkx as nx
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from pgm_geometry.learn.counting.counts import offsets_of
 from pgm_geometry.learn.trees import ROOT
 
 _MOST_STEPS = 300
+_PRIOR_WEIGHT = 64  # What the likelihood of the classes alone counts for, beside that of the features.
 _SLIGHTEST_SHARE = 1e-9  # Cells that are rarer than this are scaled as if they were not.
 
 
@@ -26,6 +28,7 @@ def fit_common_terms(
     parents: Sequence[int],
     groups: Sequence[np.ndarray],
     pooled: Sequence[np.ndarray],
+    shares: np.ndarray,
 ) -> tuple[np.ndarray, list[np.ndarray]]:
     """The prior and the CPTs of the TAN that has these scores, and is otherwise nearest to the ``pooled`` tree.
 
@@ -40,6 +43,8 @@ def fit_common_terms(
         For each variable, the group of each of its parent's states. A CPT's rows are exactly equal within a group.
     pooled
         Each variable's distribution given its parent's group, over all classes. No entry is 0.
+    shares
+        Each class's share of the rows, which the prior should be near.
     """
     forest = _Forest(constant, scores, parents, groups)
     conditionals = [np.array([pooled[member] for member in layer.members])[:, None] for layer in forest.layers]
@@ -57,13 +62,15 @@ def fit_common_terms(
         return terms
 
     def objective(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        """The negative log-likelihood, less a constant. The free tables have mean 0, which leaves only log Z."""
+        """The negative log-likelihood, less a constant. The features' is log Z, as the free tables have mean 0."""
         log_total, prior, tables = forest.normalised(common_terms(scaled))
+        marginals = forest.marginals(prior + _PRIOR_WEIGHT * (prior - shares), tables)
         gradients = [
             (marginal - conditional * marginal.sum(axis=-1, keepdims=True)) * scale
-            for marginal, conditional, scale in zip(forest.marginals(prior, tables), conditionals, scales, strict=True)
+            for marginal, conditional, scale in zip(marginals, conditionals, scales, strict=True)
         ]
-        return log_total, np.concatenate(gradients, axis=None)
+        loss = log_total - _PRIOR_WEIGHT * float(special.xlogy(shares, np.maximum(prior, np.finfo(float).tiny)).sum())
+        return loss, np.concatenate(gradients, axis=None)
 
     scaled = np.zeros(ends[-1])
     if len(scaled):

@@ -24,7 +24,7 @@ from pgm_geometry.learn.conditional.common_terms import fit_common_terms
 from pgm_geometry.learn.conditional.edges import TreeSearch
 from pgm_geometry.learn.conditional.folds import FoldedRows
 from pgm_geometry.learn.conditional.logistic import Regression
-from pgm_geometry.learn.conditional.penalties import FINE, ROUGH, Trial, choose_penalties
+from pgm_geometry.learn.conditional.penalties import FINE, ROUGH, choose_penalties
 from pgm_geometry.learn.conditional.terms import Terms, Variable
 from pgm_geometry.learn.counting.bins import FEW_NUMBERS
 from pgm_geometry.learn.counting.columns import States, are_counts
@@ -43,7 +43,7 @@ _PAIR_CELLS = 2**24  # The groups are made coarser if their pairs need more coun
 
 _BLANK_SHARE = 0.3
 _BLANKED_WEIGHT = 1 / 3  # What the log-loss of blanked rows counts for, beside that of whole ones.
-_FACTORS = 1.25 ** np.arange(1, 14)
+_FACTORS = 1.25 ** np.arange(14)
 _BLANKED_ROWS = 1000
 _LEAST_GAIN = 1e-3  # In nats a row.
 _TINY = np.finfo(float).tiny
@@ -84,8 +84,8 @@ def fit_conditional(data: TrainingSet, options: Options, constraints: Constraint
     """The network, which lists the features in order and then the class. If it expects blanks, it is calibrated."""
     _check_signs(data.counts, data.variables)
     with threadpool_limits(1, "blas"):  # The products are small, and waking threads for each would take longer.
-        network_for, best = _fit(*data, options, constraints)
-        return _calibrated(network_for, best, data.sample) if expects_blanks and data.variables else network_for(1)
+        network_for, losses = _fit(*data, options, constraints)
+        return _calibrated(network_for, losses, data.sample) if expects_blanks and data.variables else network_for(1)
 
 
 def _code_matrix(rows: CodedRows) -> np.ndarray:
@@ -130,8 +130,8 @@ def _with_groups(variables: Sequence[Variable], counts: Counts, sample: FoldedRo
 
 def _fit(
     counts: Counts, variables: Sequence[Variable], sample: FoldedRows, options: Options, constraints: Constraints
-) -> tuple[Callable[[float], Network], Trial]:
-    """The network as a function of what its log odds are divided by, and the trial that chose its penalties."""
+) -> tuple[Callable[[float], Network], list[float]]:
+    """The network as a function of what its log odds are divided by, and the held-out log-loss at each factor."""
     class_count = len(counts.class_counts)
     limits.check_limit(
         len(sample.classes) * class_count,
@@ -144,6 +144,8 @@ def _fit(
     search = TreeSearch(counts, variables, sample, options.score, constraints) if has_tree else None
     terms, parents = Terms(variables), [ROOT] * len(variables)
     best = choose_penalties(terms, search, sample, class_count)
+    penalties, losses = best.penalties, [best.held_out.log_loss(best.coefficients, factor) for factor in _FACTORS]
+    del best  # Its memory is needed for the fit to all the rows.
 
     def whole(terms: Terms) -> Regression:
         return Regression([terms], sample.weights[None], sample, class_count)
@@ -152,23 +154,25 @@ def _fit(
     nodes = list(fit_tables(counts, parents, 1.0).nodes.values())[:-1]
     if search:
         probabilities = None
-        if best.penalties.pair is not None and search.seeks_interactions(sample.weights):
+        if penalties.pair is not None and search.seeks_interactions(sample.weights):
             regression = whole(terms)
-            probabilities = np.exp(regression.log_probabilities(best.penalties.fit(regression, ROUGH)))
+            probabilities = np.exp(regression.log_probabilities(penalties.fit(regression, ROUGH)))
             del regression
         parents = search.parents(sample.weights, probabilities)
-        terms = terms if best.penalties.pair is None else terms.with_edges(parents)
+        terms = terms if penalties.pair is None else terms.with_edges(parents)
         nodes = [
             replace(node, parents=node.parents + (() if parent == ROOT else (counts.names[parent],)), edge_weights=own)
             for node, parent, own in zip(nodes, parents, search.edge_weights(parents), strict=True)
         ]
     regression = whole(terms)
-    constant, scores = terms.tables(best.penalties.fit(regression, FINE) @ regression.contrasts)
+    constant, scores = terms.tables(penalties.fit(regression, FINE) @ regression.contrasts)
     groups = [np.zeros(1, np.intp) if parent == ROOT else variables[parent].groups[:-1] for parent in parents]
     pooled = _pooled_tables(sample, variables, parents, options.alpha)
+    shares = np.bincount(sample.classes, sample.weights, class_count) / sample.weights.sum()
 
     def network_for(factor: float) -> Network:
-        prior, tables = fit_common_terms(constant / factor, [own / factor for own in scores], parents, groups, pooled)
+        divided = [own / factor for own in scores]
+        prior, tables = fit_common_terms(constant / factor, divided, parents, groups, pooled, shares)
         fitted = [
             replace(node, table=table[:, 0] if parent == ROOT else table)
             for node, parent, table in zip(nodes, parents, tables, strict=True)
@@ -178,7 +182,7 @@ def _fit(
             node.table.setflags(write=False)
         return Network(fitted, trusted=True)
 
-    return network_for, best
+    return network_for, losses
 
 
 def _pooled_tables(
@@ -203,7 +207,7 @@ def _pooled_tables(
     return tables
 
 
-def _calibrated(network_for: Callable[[float], Network], best: Trial, sample: FoldedRows) -> Network:
+def _calibrated(network_for: Callable[[float], Network], losses: Sequence[float], sample: FoldedRows) -> Network:
     """The network for the factor that gives the least log-loss: on held-out rows, plus a share of that on blanked ones.
 
     A TAN whose posterior is nearly certain on every whole row has classes that hardly overlap, and so is far too sure
@@ -216,19 +220,16 @@ def _calibrated(network_for: Callable[[float], Network], best: Trial, sample: Fo
     codes = sample.codes[rows].T
     codes[np.random.default_rng(0).random(codes.shape) < _BLANK_SHARE] = BLANK
 
-    def loss_of(network: Network, factor: float) -> float:
+    least, best = np.inf, None
+    for factor, whole_loss in zip(progress(_FACTORS, "Calibrating"), losses, strict=True):
+        network = network_for(factor)
         blanked = log_softmax(log_joint(network, codes), axis=0)[sample.classes[rows], np.arange(len(rows))]
-        return best.held_out.log_loss(best.coefficients, factor) - _BLANKED_WEIGHT * float(blanked.mean())
-
-    network = network_for(1)
-    least = loss_of(network, 1)
-    for factor in progress(_FACTORS, "Calibrating"):
-        candidate = network_for(factor)
-        loss = loss_of(candidate, factor)
-        if not loss < least - _LEAST_GAIN:
+        loss = whole_loss - _BLANKED_WEIGHT * float(blanked.mean())
+        if best is not None and not loss < least - _LEAST_GAIN:
             break
-        network, least = candidate, loss
-    return network
+        least, best = loss, network
+    assert best is not None
+    return best
 
 
 def log_joint(network: Network, codes: np.ndarray) -> np.ndarray:
