@@ -327,3 +327,16 @@ def test_conflicts_do_not_clear_a_table_that_no_cell_bears_on():
 def test_a_list_of_numbers_is_not_guessed_to_be_states_or_likelihoods():
     with pytest.raises(pg.DataError, match="states or their likelihoods"):
         pg.posteriors(pg.example("asia"), {}, evidence={"xray": [1.0, 0.0]})
+
+
+def test_a_classifier_stands_for_its_model_and_its_results_say_which_class_they_favour():
+    generator = np.random.default_rng(0)
+    data = pd.DataFrame({"hours": generator.integers(10, 60, 400), "town": generator.choice(["a", "b"], 400)})
+    data["rich"] = data["hours"] + generator.normal(0, 10, 400) > 40
+    classifier = pg.BayesNetClassifier(monotonic_cst={"hours": 1}).fit(data[["hours", "town"]], data["rich"])
+    rows = data.head(9).assign(town=None)
+    for function in (pg.impute, pg.discretize, pg.log_likelihood):
+        assert function(classifier, rows).equals(function(classifier.model_, rows))
+    directions = pg.explain.monotonicity(classifier)
+    assert directions["hours"] == "decreasing" and "support for False over True" in repr(directions)
+    assert "positive for False over True" in repr(classifier.surface_.polynomial())

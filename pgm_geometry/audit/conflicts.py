@@ -137,8 +137,7 @@ def conflicts(model: Any, data: Any) -> Conflicts:
     bearing = ancestral_set(network.graph, [variable for variable, own in columns.items() if own.max() >= 0])
     nodes["tested"] = [name in bearing for name in network.nodes]
     nodes = nodes.sort_values(["p_value", "G"], ascending=[True, False])
-    tuned_for = next((name for name in network.nodes if network.notes[name].objective == "conditional"), None)
-    return Conflicts(pd.Series(clash, codes.index, name="conflict"), nodes, tuned_for)
+    return Conflicts(pd.Series(clash, codes.index, name="conflict"), nodes, network.notes.tuned_for)
 
 
 def _logs_apart(network: Network, columns: Columns, rows: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from pgm_geometry.inference.factor import Factor, connected_groups
 from pgm_geometry.inference.roundoff import round_off
 from pgm_geometry.labels.matching import label_index
 from pgm_geometry.polynomial.log_table import LogTable
-from pgm_geometry.polynomial.polynomial import Polynomial, tables_of
+from pgm_geometry.polynomial.polynomial import Polynomial, origin_of, tables_of
 from pgm_geometry.progress import progress
 from pgm_geometry.surface.decision_surface import DecisionSurface, as_polynomial
 
@@ -33,7 +33,8 @@ def monotonicity(polynomial: Polynomial | DecisionSurface) -> pd.Series:
     Series
         For each variable: ``"increasing"`` if it sometimes rises and never falls, ``"decreasing"`` for the
         reverse, ``"mixed"`` if it does both, and ``"constant"`` if neither. Forced values count as ±∞, and
-        impossible cases are left out.
+        impossible cases are left out. Its name says which option a rise favours: of a surface or a classifier, the
+        first. For the second, as in ``monotonic_cst``, give ``surface.polynomial(second)``.
 
     Examples
     --------
@@ -52,7 +53,9 @@ def monotonicity(polynomial: Polynomial | DecisionSurface) -> pd.Series:
         _direction(variable, len(states), holders[variable], unforced)
         for variable, states in progress(polynomial.state_names.items(), "Finding directions")
     ]
-    return pd.Series(directions, index=label_index(polynomial.variables), name="direction", dtype=object)
+    options = origin_of(polynomial).options
+    name = "direction of the support for {} over {}".format(*options) if options else "direction"
+    return pd.Series(directions, index=label_index(polynomial.variables), name=name, dtype=object)
 
 
 class _UnforcedCases:

@@ -18,7 +18,7 @@ from scipy import special
 from pgm_geometry import limits
 from pgm_geometry.caching import cached_property
 from pgm_geometry.display import Part, Result, name_text
-from pgm_geometry.errors import DataError, ModelError, listing, quoted
+from pgm_geometry.errors import DataError, quoted
 from pgm_geometry.explain.contributions import FORCING_DIGITS, share_tables
 from pgm_geometry.explain.decided_case import DecidedCase
 from pgm_geometry.inference.factor import connected_groups, sizes_of
@@ -133,7 +133,7 @@ def weights_of_evidence(
     check_samples(n_samples)
     rule, generator = rule_of(surface), np.random.default_rng(random_state)
     if is_frame(case):
-        frame, pair = as_frame(case), named_pair(rule, prefer, over)
+        frame, pair = as_frame(case), rule.find_pair(prefer, over)
         variables = list(match_columns(frame.columns, rule.observed))
         return _weigh(data_cases(rule, frame), frame.index, variables, pair, n_samples, generator)
     decided = DecidedCase(rule, case)
@@ -177,16 +177,6 @@ def _weigh(
     values, forcing = (pd.DataFrame(part.T, index, label_index(variables, "variable")) for part in shares)
     prior = float(before[0]) - float(before[1])
     return WeightsOfEvidence(rule.options[pair[0]], rule.options[pair[1]], prior, values, forcing, error)
-
-
-def named_pair(rule: Rule, prefer: Hashable, over: Hashable) -> tuple[int, int]:
-    """The positions of the options to compare in many cases: those named or, of two, the first over the second."""
-    if len(rule.options) > 2 and prefer is None and None not in rule.options:
-        raise ModelError(
-            f"{quoted(rule.target)} has {len(rule.options)} options. Name two to compare, as prefer and over: "
-            f"{listing(rule.options)}."
-        )
-    return rule.find_pair(prefer, over)
 
 
 def check_weighing(decided: DecidedCase, limit: int) -> None:

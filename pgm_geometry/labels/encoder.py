@@ -175,7 +175,7 @@ class Encoder:
         """The codes of every variable, for callers that cannot do without any cell."""
         frame = as_frame(data)
         known, absent, _ = self._match(list(frame.columns))
-        remedy = "A polynomial needs all its variables; a surface's predict methods sum out what is missing."
+        remedy = "A polynomial needs all its variables; predict and weights_of_evidence sum out what is missing."
         if absent:
             raise DataError(f"The data has no column for {listing(absent)}. {remedy}")
         codes = self._encode(frame, {variable: known[variable] for variable in self.state_names}, None)

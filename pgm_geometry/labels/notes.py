@@ -139,6 +139,11 @@ class Notes:
         """What to show for a state: its caption, or else its name."""
         return self[node].state_captions.get(state, state)
 
+    @property
+    def tuned_for(self) -> Hashable:
+        """The class of a model whose tables were tuned to decide it, and are not meant as frequencies. Else None."""
+        return next((node for node, own in self.nodes.items() if own.objective == "conditional"), None)
+
     def amended(self, changes: Mapping[Hashable, Mapping[str, Any]]) -> "Notes":
         """The notes with some nodes' own changed, as in ``{"age": {"missing": ("-999",)}}``."""
         return replace(self, nodes={**self.nodes, **{node: replace(self[node], **changes[node]) for node in changes}})

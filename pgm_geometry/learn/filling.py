@@ -15,10 +15,12 @@ from pgm_geometry.labels.columns import BLANK
 from pgm_geometry.labels.encoder import Columns, Encoder
 from pgm_geometry.labels.frames import as_frame
 from pgm_geometry.labels.matching import label_index
-from pgm_geometry.learn.likelihood import encoder_for, read_density
+from pgm_geometry.learn.likelihood import encoder_for
 from pgm_geometry.models.multinet import multinet_of
 from pgm_geometry.progress import progress
+from pgm_geometry.surface.decision_surface import model_in
 from pgm_geometry.surface.distribution import Distribution
+from pgm_geometry.surface.posteriors import read_density
 
 _BATCH_CELLS = 2**22  # Posteriors that are held at once.
 
@@ -33,7 +35,8 @@ def impute(model: Any, data: object) -> pd.DataFrame:
     Parameters
     ----------
     model : DiscreteBayesianNetwork or TreeMixture
-        A network may have any structure, learned or not. Nodes without a column are summed out.
+        A network may have any structure, learned or not. Nodes without a column are summed out. A surface or a
+        fitted classifier stands for its model.
     data : DataFrame
         A label that is not a state is an error.
 
@@ -113,6 +116,7 @@ def discretize(model: Any, data: object) -> pd.DataFrame:
     1   (60.0, inf]     NaN
     """
     frame = as_frame(data)
+    model = model_in(model)
     encoder = encoder_for(multinet_of(model) or plain_model(model))
     positions, columns = _read_columns(encoder, frame)
     result, names = frame.copy(), frame.columns.tolist()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from pgm_geometry import limits
-from pgm_geometry.adapters.pgmpy_models import Regression, is_gaussian, read_gaussian, read_network
+from pgm_geometry.adapters.pgmpy_models import Regression, is_gaussian, read_gaussian
 from pgm_geometry.errors import DataError, ModelError, listing, quoted
 from pgm_geometry.inference.rows import distinct_rows
 from pgm_geometry.labels.columns import BLANK, as_numbers
@@ -18,10 +18,11 @@ from pgm_geometry.labels.matching import as_number
 from pgm_geometry.learn.counting.sources import NO_ROWS
 from pgm_geometry.learn.mutual_information import nats_per_unit
 from pgm_geometry.models.diagram import Diagram
-from pgm_geometry.models.multinet import Multinet, multinet_of
+from pgm_geometry.models.multinet import Multinet
 from pgm_geometry.models.network import Network, ancestral_set, graph_of, topological_order
 from pgm_geometry.progress import progress
 from pgm_geometry.surface.distribution import Distribution
+from pgm_geometry.surface.posteriors import read_density
 
 _BATCH_CELLS = 2**22
 
@@ -93,11 +94,6 @@ def kl_divergence(data: object, model: Any, *, base: float = math.e) -> float:
     shares = counts / counts.sum()
     logs = Distribution.of(plain, {}).log_joint({name: own[rows] for name, own in codes.columns.items()}, len(rows))
     return max(float(shares @ (np.log(shares) - logs)), 0.0) / unit
-
-
-def read_density(model: Any) -> Network | Multinet:
-    """The plain form of a user's discrete network or mixture."""
-    return multinet_of(model) or read_network(model)
 
 
 def encoder_for(model: Network | Diagram | Multinet) -> Encoder:

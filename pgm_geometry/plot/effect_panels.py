@@ -12,7 +12,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from pgm_geometry.explain.weights_of_evidence import named_pair
 from pgm_geometry.plot.labelled_polynomial import Sides
 from pgm_geometry.plot.mean_effects import Effect, mean_effects
 from pgm_geometry.plot.style import (
@@ -70,7 +69,7 @@ def effects_picture(
     rows: int = 5,
 ) -> Picture:
     """Draw up to so many rows of findings, and then a row of the strongest pairs. Bar charts share a scale."""
-    pair = named_pair(rule, prefer, over)
+    pair = rule.find_pair(prefer, over)
     sides = Sides.of_scores(rule, pair)
     singles, pairs = mean_effects(rule, pair, data, n_samples, random_state, columns)
     shown = singles[: columns * rows]

@@ -96,8 +96,8 @@ def _draw(
     use_points(ax, -margin, reach + 40, (len(order) - 0.5) * row_height, -row_height / 2)
     add_title(ax, title, note)
     legend = [legend_entry("overall effect, by size", "o", INK, markerfacecolor="white")]
-    if any(weight for *_, weight in graph.edges(data="weight")):
-        strength = f"strength in {labelled.sides.unit}, by width" if labelled.sides.unit else "strength, by width"
+    if most := max((weight for *_, weight in graph.edges(data="weight")), default=0):
+        strength = f"strength, by width: up to {number(most, signed=False)} {labelled.sides.unit}".strip()
         legend.append(legend_entry(strength, colour=tint(BLUE, 0.8), linewidth=3))
     if any(forcing for *_, forcing in graph.edges(data="forcing")):
         legend.append(legend_entry("through a zero", colour=INK, **_DASHES))

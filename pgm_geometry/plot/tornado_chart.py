@@ -59,6 +59,8 @@ def tornado_picture(table: pd.DataFrame, target: Hashable, decision: Hashable, n
         note += " None can change the decision, however far it moves. These count most."
     elif len(entries) > _BARS_SHOWN:
         note += f" These are the nearest {_BARS_SHOWN} of {len(entries):,} that can change the decision."
+    if notes.tuned_for is not None:
+        note += " These numbers were tuned to decide, and are not the data's frequencies."
     if has_utilities:
         note += " Utilities are not drawn."
     shown: list[Any] = list(entries.head(_BARS_SHOWN).itertuples())

@@ -278,8 +278,9 @@ class Polynomial(Described):
         return for_standard_output("\n".join(filter(None, parts)))
 
     def __repr__(self) -> str:
-        formula = str(self)
-        return f"<Polynomial of degree {self.degree}:{chr(10) if chr(10) in formula else ' '}{formula}>"
+        formula, options = str(self), origin_of(self).options
+        sides = ", positive for {} over {}".format(*map(quoted, options)) if options else ""
+        return f"<Polynomial of degree {self.degree}{sides}:{chr(10) if chr(10) in formula else ' '}{formula}>"
 
     def _repr_latex_(self) -> str:
         excerpt = excerpt_of(self)
@@ -315,8 +316,8 @@ def check_polynomial(value: object) -> None:
     """Raise a `TypeError`, which says how to make a polynomial, if a user's argument is not one."""
     if not isinstance(value, Polynomial):
         raise TypeError(
-            f"Expected a Polynomial, not a {type(value).__name__}. "
-            "Make one with decision_polynomial, or with a surface's polynomial method."
+            f"Expected a Polynomial or a surface, not a {type(value).__name__}. "
+            + ("Give its polynomial." if hasattr(value, "polynomial") else "Make one with decision_surface.")
         )
 
 

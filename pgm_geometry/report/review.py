@@ -29,6 +29,7 @@ def sensitivity_section(report: Report, panel: dict[str, Any] | None) -> Iterato
         "proportion. The answer differs from case to case, so here is a typical case of each common decision: one "
         "whose lead over the runner-up is the median. The numbers that need to move least, in odds, come first.",
         " Other decisions that it does not give adapt to the number." if len(report.model.decisions) > 1 else None,
+        None if report.notes.tuned_for is None else " They were tuned to decide, and are not the data's frequencies.",
     )
     for each in sensitivities:
         yield tag("div", _case_sensitivity(report, each, panel), class_="together")

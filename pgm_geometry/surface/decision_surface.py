@@ -425,3 +425,9 @@ def rule_of(surface: Any) -> Rule:
 def arguments_of(surface: Any) -> Arguments:
     """What a user's surface or fitted classifier was made from."""
     return as_surface(surface)._arguments
+
+
+def model_in(value: Any) -> Any:
+    """The plain model that a surface or a fitted classifier stands for. Any other value is returned as it is."""
+    value = surface_in(value)
+    return value._arguments.model if isinstance(value, DecisionSurface) else value

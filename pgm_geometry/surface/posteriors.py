@@ -18,7 +18,7 @@ from pgm_geometry.surface.arguments import read_evidence
 from pgm_geometry.surface.decision_surface import (
     IMPOSSIBLE_CASE,
     DecisionSurface,
-    arguments_of,
+    model_in,
     surface_in,
     warn_of_impossible_rows,
 )
@@ -61,7 +61,7 @@ def posteriors(
               no       0.858
     Name: probability, dtype: float64
     """
-    plain, surface = _plain_model(model), surface_in(model)
+    plain, surface = read_density(model), surface_in(model)
     wanted = variable_list(plain.state_names if variables is None else variables, plain.state_names, "variable")
     is_case, findings = isinstance(data, Mapping | pd.Series), [evidence]
     if isinstance(surface, DecisionSurface):
@@ -97,10 +97,9 @@ def posteriors(
     return pd.DataFrame(values.T, codes.index, labels, copy=False)
 
 
-def _plain_model(model: Any) -> Network | Multinet:
+def read_density(model: Any) -> Network | Multinet:
     """The plain form of a user's network or mixture. A surface or a classifier stands for its model."""
-    model = surface_in(model)
-    model = arguments_of(model).model if isinstance(model, DecisionSurface) else model
+    model = model_in(model)
     if is_diagram(model):
         raise ModelError("An influence diagram has no joint distribution until its decisions are made. Give a network.")
     return multinet_of(model) or read_network(model)
@@ -108,7 +107,7 @@ def _plain_model(model: Any) -> Network | Multinet:
 
 def network_of(model: Any) -> Network:
     """The plain form of a user's model, which must be one network."""
-    plain = _plain_model(model)
+    plain = read_density(model)
     if isinstance(plain, Multinet):
         raise ModelError("The model has several trees, each with its own tables. Give one network.")
     return plain

@@ -278,8 +278,8 @@ class Rule(ABC):
         if prefer is None and None not in options:
             if len(options) > 2:
                 raise ModelError(
-                    f"{target} has {len(options)} options, and a polynomial compares two. Name them, as in "
-                    f"surface.polynomial(prefer, over), with two of {listing(options)}."
+                    f"{target} has {len(options)} options. Name two to compare, as prefer and over: "
+                    f"{listing(options)}. To a function that lacks those, give surface.polynomial(prefer, over)."
                 )
             prefer = options[0 if over is None else self.find_option(over) - 1]
         first = self.find_option(prefer)

@@ -317,3 +317,13 @@ def test_a_row_without_findings_gets_about_the_frequencies_of_the_classes():
     y = pd.Series(np.select([is_top, good == 5, good == 4], ["top", "fine", "fair"], "poor"))
     prior = pg.BayesNetClassifier().fit(features, y).surface_({}).probabilities
     assert prior == pytest.approx(y.value_counts(normalize=True).to_dict(), abs=0.01)
+
+
+def test_an_additive_truth_seldom_gets_interactions():
+    def degree(seed):
+        generator = np.random.default_rng(seed)
+        codes = generator.integers(3, size=(300, 4))
+        y = generator.random(300) < special.expit((codes - 1) @ [1, -1, 0.5, 0.5])
+        return pg.BayesNetClassifier().fit(pd.DataFrame(codes.astype(str)), y).surface_.degree
+
+    assert sum(degree(seed) > 1 for seed in range(12)) <= 4

@@ -24,6 +24,7 @@ _FIRST_LEVEL = 2
 _CASES_A_LEVEL = 20  # Cross-validation on few cases is mostly noise, so each so many let it go one level from 0.
 _MOST_ROUNDS = 3
 _LEAST_GAIN = 2e-4  # In nats a row. The search does not move for less.
+_EVIDENCE = 2.0  # In nats over all held-out rows. Interactions that gain less are likely to be chance.
 ROUGH, FINE = 1e-5, 1e-8  # The gain in nats a row at which a fit stops: in the search, and at the end.
 
 
@@ -97,7 +98,8 @@ def choose_penalties(singles: Terms, search: TreeSearch | None, sample: FoldedRo
         start[training.degrees < 2] = plain.coefficients
         first = trial(Penalties(plain.penalties.single, plain.penalties.single + 1), start)
         with_pairs = _adapt(_descend(trial, first, reach), training)
-        return with_pairs if with_pairs.loss < best.loss - _LEAST_GAIN else best
+        needed = max(_LEAST_GAIN, _EVIDENCE / held_out.weights.sum())
+        return with_pairs if with_pairs.loss < best.loss - needed else best
 
 
 def _trees(search: TreeSearch, kept: np.ndarray, training: Regression, coefficients: np.ndarray) -> list[list[int]]:
