@@ -241,6 +241,7 @@ def _without_spelling(label, unit, has_comma):
     """A number such as "$1,250" or "1.250,5" as plain text. Any other label is left as it is."""
     if not isinstance(label, str) or not ((unit and unit in label) or (has_comma and "," in label)):
         return label
+    label = label.replace("(", "-").replace(")", "") if unit else label
     text, kept = label.replace(unit, "", 1) + " ", ""
     for i, mark in enumerate(text[:-1]):
         is_between_thousands = text[i - 1].isdigit() and text[i + 1 : i + 4].isdigit() and not text[i + 4].isdigit()

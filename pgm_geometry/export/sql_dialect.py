@@ -203,9 +203,10 @@ class Dialect:
             return self.quote(name)
         if self.name == "postgres":
             return f"(TO_JSON({self.quote(alias)}) ->> {self.string(self._shortened(name))})"
-        if self.name == "duckdb":
-            pointer = "/" + name.replace("~", "~0").replace("/", "~1")
-            return f"JSON_EXTRACT_STRING(TO_JSON({self.quote(alias)}), {self.string(pointer)})"
+        if self.name == "duckdb":  # Its names ignore letter case, and the keys of JSON do not.
+            row = f"TO_JSON({self.quote(alias)})"
+            place = f"LIST_POSITION(JSON_KEYS(LOWER({row})), LOWER({self.string(name)}))"
+            return f"JSON_EXTRACT_STRING({row}, '$.*')[{place}]"
         return f"{self.quote(alias)}.{self.quote(name)}"
 
     def source(self, parts: Sequence[str], alias: str, optional: Iterable[Hashable]) -> str:

@@ -44,11 +44,11 @@ def cell_codes(
 ) -> list[str]:
     """For each variable, the code of its cell in the table with this alias, or NULL if the cell has none.
 
-    The table need not have a column for the ``optional`` variables, and a cell of theirs without a code is a blank.
+    An ``optional`` variable may always be blank, and the table need not have a column for it.
     """
     columns = dialect.columns(matchers, alias) | {v: dialect.optional_cell(v, alias) for v in optional}
-    codes = {v: _Column(v, columns[v], matcher, reading, dialect).code() for v, matcher in matchers.items()}
-    return [f"COALESCE({code}, {BLANK})" if variable in optional else code for variable, code in codes.items()]
+    readings = {variable: reading._replace(blanks=reading.blanks or variable in optional) for variable in matchers}
+    return [_Column(v, columns[v], matcher, readings[v], dialect).code() for v, matcher in matchers.items()]
 
 
 class _Column:
@@ -266,7 +266,8 @@ class _Column:
         units, mark = [unit] if unit else [], "." if has_comma else ","
         signed = self._replaced(self._text, units, "#")
         is_spelt = " OR ".join([f"{signed} LIKE '%#%'"] * bool(unit) + [f"{self._text} LIKE '%,%'"] * has_comma)
-        bare = self._replaced(self._replaced(self._plain_minus, units, ""), _OTHER_SPACES, " ")
+        bare = self._replaced(self._plain_minus, "(" * bool(unit), "-")  # As accountants write a loss.
+        bare = self._replaced(self._replaced(bare, [*units, *")" * bool(unit)], ""), _OTHER_SPACES, " ")
         grouped = dialect.padded.format(self._replaced(f"TRIM({bare})", " ", mark))
         faults = " OR ".join(dialect.contains.format(grouped, bad.format(mark)) for bad in _BAD_GROUPS)
         number = self._replaced(self._replaced(bare, [" ", mark], ""), "," * has_comma, ".")

@@ -130,4 +130,4 @@ class ColumnPlan:
 
 def _needs_its_mark(column: TableColumn) -> bool:
     """Whether a column's numbers would be others, or none, without a note of its decimal mark."""
-    return column.first_ambiguous is not None or (column.mark == "," and bool(column.strays))
+    return column.is_money or column.first_ambiguous is not None or (column.mark == "," and bool(column.strays))

@@ -120,6 +120,7 @@ class Matcher:
         """The number that a label is or spells. With the column's unit or decimal comma, it may group thousands."""
         unit, has_comma = self.notes.unit, self.notes.decimal == ","
         if isinstance(label, str) and ((unit and unit in label) or (has_comma and "," in label)):
+            label = label.replace("(", "-").replace(")", "") if unit else label  # As accountants write a loss.
             label = re.sub(rf"(?<=\d)[{'.' if has_comma else ','}\s](?=\d{{3}}(?!\d))", "", label.replace(unit, "", 1))
             return as_number(label.replace(",", ".") if has_comma else label)
         return as_number(label)

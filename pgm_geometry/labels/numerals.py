@@ -28,6 +28,7 @@ _PLAIN = {
 # The commonest of those, which every parser of floats reads alike.
 _USUAL = r"-?(?:0|[1-9][0-9]{0,14})(?:[.][0-9]+)?(?:[eE][+-]?[0-9]{1,2})?"
 _MANY = 256
+_HUNDREDS = re.compile(r"[^\d.,]*\d{3}[^\d.,]*")
 # Numbers whose thousands are grouped by one character throughout.
 _GROUPED = {
     ".": re.compile(r"[+-]?[1-9]\d{0,2}([, '’])\d{3}(?:\1\d{3}){0,3}(?:\.\d+)?", re.ASCII),
@@ -74,3 +75,14 @@ def read_number(label: str | float, mark: str) -> float:
 def is_number(label: str | float) -> bool:
     """Whether a label is a number with either decimal mark."""
     return not all(math.isnan(read_number(label, mark)) for mark in DECIMAL_MARKS)
+
+
+def mark_of_money(amounts: Sequence[str]) -> str:
+    """The decimal mark of amounts that are numbers with either mark, such as $1,200 or 833 €.
+
+    Beside a whole amount in the hundreds, a mark groups thousands. Otherwise a sign that comes last goes with a comma.
+    """
+    marks = set(DECIMAL_MARKS).intersection("".join(amounts))
+    if marks and any(_HUNDREDS.fullmatch(amount) for amount in amounts):
+        return "." if "," in marks else ","
+    return "," if any(UNIT.match(amount[-1:]) for amount in amounts) else "."

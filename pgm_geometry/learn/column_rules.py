@@ -1,5 +1,6 @@
 """The one set of rules for tables as they come: which columns are left out, and which labels are one or none."""
 
+import datetime
 import math
 import re
 from collections import Counter
@@ -19,6 +20,7 @@ from pgm_geometry.labels.columns import factorize
 from pgm_geometry.labels.markers import MARKERS_AMONG_TEXT, is_marker, markers_among_text
 from pgm_geometry.labels.matching import as_number, folded_text, is_blank
 from pgm_geometry.labels.notes import OTHER
+from pgm_geometry.labels.numerals import UNIT
 from pgm_geometry.learn.amounts import Amounts, read_amounts
 from pgm_geometry.learn.counting.bins import FEW_NUMBERS, holds_numbers, numbers_to_bin
 from pgm_geometry.learn.counting.columns import FEW_STATES, ID_NAME, are_counts, in_order, is_empty
@@ -31,6 +33,7 @@ from pgm_geometry.progress import progress
 MOST_LABELS = 100_000  # A column with more is left out.
 FEWEST_ROWS = 10  # Among many labels, one with fewer rows is pooled.
 EMPTY, DATES, LIKE_AN_ID, AMOUNTS = "empty", "dates", "like an ID", "numbers written as text"
+DURATIONS = "durations"
 
 # With fewer rows than this, all the labels of a column may differ by chance.
 _FEWEST_IDS = 8
@@ -148,7 +151,7 @@ class ColumnChanges:
     numeric, parsed
         The columns of numbers, which may need bins, and those of text that spells numbers, which get them.
     amounts
-        For each parsed column that has a unit, how its numbers are spelt, and the number of each label.
+        For each column of text with a unit or decimal commas, how its numbers are spelt, and the number of each label.
     """
 
     left_out: dict[Any, str] = field(default_factory=dict)
@@ -166,8 +169,7 @@ class ColumnChanges:
             name: dict.fromkeys(self.markers.get(name, ()))
             | self.merged.get(name, {})
             | dict.fromkeys(self.pooled.get(name, ()), OTHER)
-            | (self.amounts[name].numbers if name in self.amounts else {})
-            for name in (*self.markers, *self.merged, *self.pooled, *self.amounts)
+            for name in (*self.markers, *self.merged, *self.pooled)
         }
 
     def applied_to(self, counting: CountOptions) -> CountOptions:
@@ -180,7 +182,8 @@ class ColumnChanges:
         }
         features = [name for name in counting.features if name not in self.left_out]
         counting = replace(counting, features=features, bin_counts=bin_counts, binned_if_numbers=binned_if_numbers)
-        return replace(counting, relabelling=self.relabelling(), refuses_ids=False)
+        amounts = {name: own.numbers for name, own in self.amounts.items()}
+        return replace(counting, relabelling=self.relabelling(), amounts=amounts, refuses_ids=False)
 
     def notes(self) -> dict[Hashable, dict[str, Any]]:
         """The notes by which later rows are read alike, for `Notes.amended`."""
@@ -198,7 +201,7 @@ class ColumnChanges:
         parts = {
             "Left out": listing(self.left_out, 10, lambda name: f"{quoted(name)} ({self.left_out[name]})"),
             "Read as blank": listing(self.markers, 5, lambda name: f"{listing(self.markers[name])} in {quoted(name)}"),
-            "Read as numbers": listing(self.parsed),
+            "Read as numbers": listing([*self.parsed, *self.amounts]),
             "Pooled as labels, though they look like amounts": listing(amounts),
             "Merged": listing(merged, 5, lambda name: f"{' with '.join(map(quoted, merged[name]))} in {quoted(name)}"),
         }
@@ -207,7 +210,9 @@ class ColumnChanges:
                 sentences.append("To keep a column's labels as they are, make it a Categorical.")
                 sentences.append("To keep numbers, name them in bins.")
             if amounts or AMOUNTS in self.left_out.values():
-                sentences.append("Amounts are read as numbers if all have one unit, as 13.99% or $16,100 do.")
+                sentences.append("Give amounts one unit and one spelling. read_table reads 16,100 as a number too.")
+            if DURATIONS in self.left_out.values():
+                sentences.append("To keep durations, turn them into numbers, as with .dt.total_seconds().")
             warn(" ".join(sentences))
 
 
@@ -249,14 +254,18 @@ def _changes(
     tallies: Mapping[Hashable, Tally], counting: CountOptions, wanted: Collection[Hashable], finds_markers: bool
 ) -> ColumnChanges:
     changes = ColumnChanges()
-    named = {*counting.declared_states, *counting.bin_edges, *counting.bin_counts.keys() - counting.binned_if_numbers}
+    named = {*counting.bin_edges, *counting.bin_counts.keys() - counting.binned_if_numbers}
     for name, tally in tallies.items():
         is_class = name == counting.class_node
         is_free = not is_class and name not in wanted
         if not tally.filled and not is_class:
             changes.left_out[name] = EMPTY
-        elif name in named or tally.is_given:
+        elif name in counting.declared_states or tally.is_given:
             continue
+        elif name in named:
+            _parse_amounts(changes, name, tally)
+        elif is_free and len(tally.rows) > FEW_NUMBERS and isinstance(next(iter(tally.rows)), datetime.timedelta):
+            changes.left_out[name] = DURATIONS
         elif is_free and _holds_dates(name, tally):
             changes.left_out[name] = DATES
         elif is_free and (name == _NETICA_ID or (counting.class_node is not None and _is_weighted_id(name, tally))):
@@ -266,7 +275,7 @@ def _changes(
             # An array's columns, and a table's only feature, were chosen on purpose.
             if is_free and isinstance(name, str) and len(counting.features) > 1 and _holds_row_numbers(name, tally):
                 changes.left_out[name] = LIKE_AN_ID
-        elif not (is_free and finds_markers and name in counting.bin_counts and _parse(changes, name, tally)):
+        elif is_class or not (finds_markers and name in counting.bin_counts and _parse(changes, name, tally)):
             _change_labels(changes, name, tally, is_free, finds_markers)
     return changes
 
@@ -295,23 +304,34 @@ def _change_labels(changes: ColumnChanges, name: Hashable, tally: Tally, is_free
 
 
 def _parse(changes: ColumnChanges, name: Hashable, tally: Tally) -> bool:
-    """Enter a column of text as numbers if its labels are many amounts or measurements, and say whether they are."""
-    if not FEW_NUMBERS < len(tally.rows) <= tally.most:
-        return False
+    """Enter a column of text as numbers if its labels are amounts or measurements, and say whether they are."""
+    are_many = bool(_rare_labels(tally.rows))
+    if (are_many or any(UNIT.search(str(label)) for label in tally.rows)) and _parse_amounts(changes, name, tally):
+        return True
+    if are_many and len(tally.rows) <= tally.most and _are_measurements(tally.rows):
+        changes.parsed.append(name)
+        _note_markers(changes, name, tally)
+    return name in changes.parsed
+
+
+def _parse_amounts(changes: ColumnChanges, name: Hashable, tally: Tally) -> bool:
+    """Enter a column of text as numbers if `read_amounts` can read it, and say whether it can."""
     labels = [label for label in tally.rows if not is_marker(label)]
-    if amounts := read_amounts(labels):
+    if len(tally.rows) <= tally.most and (amounts := read_amounts(labels)):
         changes.amounts[name] = amounts
-    elif not (_rare_labels(tally.rows) and _are_measurements(labels)):
-        return False
-    changes.parsed.append(name)
+        changes.numeric.add(name)
+        _note_markers(changes, name, tally)
+    return name in changes.amounts
+
+
+def _note_markers(changes: ColumnChanges, name: Hashable, tally: Tally) -> None:
     if markers := sorted(str(label) for label in tally.rows if is_marker(label)):
         changes.markers[name] = markers
-    return True
 
 
 def _are_measurements(labels: Iterable[Hashable]) -> bool:
-    """Whether the labels all spell numbers, and many of them fractions. Whole numbers kept as text may be codes."""
-    numbers = list(map(as_number, labels))
+    """Whether the labels spell numbers or blanks, and many of them fractions. Whole numbers as text may be codes."""
+    numbers = [as_number(label) for label in labels if not is_marker(label)]
     return None not in numbers and 4 * sum(bool(number and number % 1) for number in numbers) > len(numbers)
 
 

@@ -176,3 +176,15 @@ def test_a_mistake_gives_one_line_and_keeps_the_old_file(predict, text, flags, m
     assert (out, err.count("\n")) == ("", 1)
     assert re.search(message, err)
     assert (Path("out.csv").read_text(), Path("data.csv").read_text()) == ("old", text)
+
+
+@pytest.mark.parametrize("unit", ["", "$"])
+def test_a_column_that_the_model_does_not_use_never_changes_how_its_numbers_are_read(tmp_path, capsys, unit):
+    amounts = range(100, 5000, 10)
+    rows = pd.DataFrame({"amount": [f"{unit}{each:,}" for each in amounts], "y": [each > 2500 for each in amounts]})
+    rows.to_csv(tmp_path / "old.csv", index=False)
+    (tmp_path / "new.csv").write_text(f'amount,channels\n"{unit}4,200","1,2"\n')
+    assert main(["learn", str(tmp_path / "old.csv"), "--class-node", "y", "-o", str(tmp_path / "model.json")]) == 0
+    capsys.readouterr()
+    assert main(["predict", str(tmp_path / "model.json"), str(tmp_path / "new.csv"), "--target", "y"]) == 0
+    assert capsys.readouterr().out.splitlines()[1].startswith(f'"{unit}4,200","1,2",True')

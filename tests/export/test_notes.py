@@ -40,6 +40,7 @@ CASES = [
     (["1", "0", "z"], {"ranges": dict(zip("10z", BINS, strict=False))}, [0.0, 2.0], [0, 1]),
     (BINS, {"unit": "$"}, ["$1,200", "$1,200.01", "-$5", "$ 2", "1300", "$1 300"], [1, 2, 0, 1, 2, 2]),
     (BINS, {"unit": "$"}, ["1,300", "$1,30", "$1,3000", "$,300", "$$2", "$", "$1 2", "#2"], [None] * 8),
+    (SIGNED, {"unit": "$"}, ["($5)", "($1,200.50)", "($0.5)", "(5)"], [0, 0, 1, None]),
     (BINS, {"unit": "%"}, ["1.5%", "2 %", "2"], [0, 1, 1]),
     (BINS, {"decimal": ","}, ["1,5", "1,6", "1.200,5", "1.200", "1,2,3", "1.20,5"], [0, 1, 2, 0, None, None]),
     (BINS, {"decimal": ",", "unit": "€"}, ["1.300 €", "1\u202f200,5\xa0€", "€1,4", "1,6", "1.6 €"], [2, 2, 0, 1, 1]),
@@ -134,6 +135,10 @@ def test_a_row_that_contradicts_the_evidence_gets_no_decision(form, blanks):
     rows = pd.DataFrame({"xray": "no", "smoke": ["yes", "?", None, "no", " NO"]})
     assert form.decisions(surface, rows, blanks=blanks) == ["yes", "yes", "yes", None, None]
     assert form.decisions(surface, rows[["xray"]], blanks=blanks) == ["yes"] * 5
+    if form.dialect != "postgres":  # There a quoted name keeps its letter case.
+        assert form.decisions(surface, rows.rename(columns=str.upper), blanks=blanks)[2:] == ["yes", None, None]
+    if form.dialect != "python":  # That raises the error.
+        assert form.decisions(surface, rows.assign(smoke="maybe"), blanks=blanks) == [None] * 5
 
 
 @pytest.mark.parametrize("name", [*(f"v{number}" for number in range(1, 12)), "c1", "$a/b~'c"])

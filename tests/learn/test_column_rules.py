@@ -68,17 +68,29 @@ def test_rare_labels_among_many_are_other_and_leave_no_trace(tmp_path):
         lambda number: f"${number:,.2f}",
         lambda number: f"{number:,.0f} €".replace(",", "."),
         lambda number: f"€{number:,.0f}",
+        lambda number: f"€{number:,.0f}".replace(",", "."),
+        lambda number: f"(${-number:,.0f})" if number < 0 else f"${number:,.0f}",
     ],
 )
-def test_amounts_in_a_frame_are_learnt_and_decided_as_numbers(spell):
-    numbers = table([None, *np.random.default_rng(0).integers(900, 1200, 199).astype(float)])
+@pytest.mark.parametrize("options", [{}, {"bins": {"x": [1000]}}, {"bins": {"x": 3}}, {"root_node": "x"}])
+@pytest.mark.parametrize("step", [1, 100], ids=["many", "few"])
+def test_amounts_in_a_frame_are_learnt_and_decided_as_numbers(spell, options, step):
+    numbers = table([None, -5, *np.random.default_rng(0).integers(900, 1200, 198) // step * float(step)])
     text = numbers.assign(x=numbers["x"].map(spell, na_action="ignore").fillna("NA"))
     with pytest.warns(UserWarning, match="Read as numbers: 'x'"):
-        found = pg.learn_tan(text, "y")
-    expected = pg.learn_tan(numbers, "y")
+        found = pg.learn_tan(text, "y", **options)
+    expected = pg.learn_tan(numbers, "y", **options)
     assert_same_model(found, expected)
     ours, theirs = pg.decision_surface(found, "y"), pg.decision_surface(expected, "y")
     pd.testing.assert_frame_equal(ours.predict_proba(text), theirs.predict_proba(numbers))
+
+
+@pytest.mark.parametrize(("spelling", "later"), [("{} €", ["1.200 €", "12,50 €"]), ("{},5", ["1.200,5", "12,5"])])
+def test_later_rows_are_read_with_the_mark_that_goes_with_the_training_rows(spelling, later):
+    data = pd.DataFrame({"x": map(spelling.format, range(100, 800, 7)), "y": np.arange(100) > 50})
+    with pytest.warns(UserWarning, match="Read as numbers: 'x'"):
+        surface = pg.decision_surface(pg.learn_naive_bayes(data, "y"), "y")
+    assert surface.predict(pd.DataFrame({"x": later})).tolist() == [True, False]
 
 
 def test_the_commonest_labels_are_kept_up_to_the_limit():
@@ -93,6 +105,8 @@ def test_the_commonest_labels_are_kept_up_to_the_limit():
         (range(1, 61), "like an ID"),
         ([f"{'$€'[i % 2]}{i},100" for i in range(1, 61)], "numbers written as text"),
         ([None, " ", "NA"] * 2, "empty"),
+        (pd.to_timedelta(list(range(15)) * 20, unit="D"), "durations"),
+        (["1.1.23", "2.1.23", "13.1.23"] * 20, "dates"),
         (pd.date_range("2024-01-01", periods=12).repeat(20), "dates"),
         ([20240130, 20240131, 20240201] * 20, "dates"),
         ([20240101, 20240102, 20240103] * 20, "dates"),
@@ -121,6 +135,7 @@ def test_a_column_is_kept_if_it_is_asked_for_and_one_must_be_left():
 
 SPELLINGS = "%Y-%m-%d|%d/%m/%Y|%m/%d/%y|%d.%m.%Y|%d.%m.%y|%Y%m%d|%d %b %Y|%B %d, %Y|%d-%b-%y|%b-%Y|%b-%y|%d%b%Y|%Y-%m"
 SPELLINGS += "|%A, %d %B %Y|%Y-%m-%dT%H:%M:%SZ|%m/%d/%Y %I:%M %p|%Y年%m月%d日|%d. März %Y|%Y/%m/%d %H:%M|%b %d"
+SPELLINGS += "|%d%b%Y:%H:%M:%S|%d/%m/%Y - %H:%M|%H:%M %d/%m/%Y|%m/%d|%d/%m|%Y%m%d%H%M%S|%Y_%m_%d"
 
 
 @given(st.datetimes(pd.Timestamp("1900"), pd.Timestamp("2099")))

@@ -13,7 +13,7 @@ from pgm_geometry.io.tables.cells import Cells, Label
 from pgm_geometry.labels.coded_text import coded_text
 from pgm_geometry.labels.markers import MARKERS_AMONG_TEXT, is_marker, markers_among_text
 from pgm_geometry.labels.matching import Matcher, as_number
-from pgm_geometry.labels.numerals import DECIMAL_MARKS, UNIT, plain_number, read_number, read_numbers
+from pgm_geometry.labels.numerals import DECIMAL_MARKS, SHARES, UNIT, plain_number, read_number, read_numbers
 
 _BOOLEANS = {"false": False, "true": True}
 
@@ -124,6 +124,11 @@ class TableColumn:
     def numeric(self) -> bool:
         """Whether the cells are numbers."""
         return self.kind in ("integer", "float")
+
+    @property
+    def is_money(self) -> bool:
+        """Whether its numbers have the sign of a currency."""
+        return bool(self.units - SHARES)
 
     @property
     def markers(self) -> list[str]:

@@ -18,12 +18,14 @@ from pgm_geometry.labels.numerals import DECIMAL_MARKS, is_number, read_number
 # The header is sought among this many rows, and at most this many rows below the first full one.
 SAMPLE_ROWS = 200
 _LONGEST_TITLE = 10
-_NO_UNIT = re.compile(r"[-–—]*|[\[(].*[\])]")
+_NO_UNIT = re.compile(r"[-–—]*|[\[(].*[\])]|[ymdhs]{2,4}([-/.: ][ymdhs]{2,4})+", re.IGNORECASE)
+_A_VALUE = re.compile(r"[<>~≤≥]? ?\d(?!.*/ ?[^\W\d])")  # Such as <5 or 3 kg, but not 10^9/L.
 _YEAR = re.compile(r"(19|20)\d\d")
 _RARELY = 0.05  # The chance that a true name looks like its column's cells, or that a column of numbers holds a word.
 LONGEST_NOTE = 10  # In rows.
-_CAPTION = re.compile(r"\*+ ?\w|[©†]|#\D|[^\W\d]+( \w+)?:( |$)")
+_CAPTION = re.compile(r"\*+ ?\w|[©†]|\(\d+ rows?\b|#\D|[^\W\d]+( \w+)?:( |$)")
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?", re.IGNORECASE)
+_STATISTIC = re.compile(r"(average|avg|mean|median|min(imum)?|max(imum)?|count|s(t?d)(\.? ?dev)?):?", re.IGNORECASE)
 # A spreadsheet adds up exact values but saves rounded ones, so its total may miss their sum by far more than round-off.
 _TOTAL_TOLERANCE = 1e-3
 
@@ -142,11 +144,12 @@ def _holds_units(rows: Sequence[NumberedRow], options: TableOptions) -> bool:
             return False
         if cell == "" or is_marker(cell) or cell in (options.missing or ()):
             continue
+        below = {str(label).lstrip("<>≤≥ ") for label in below}  # A laboratory's limits of detection.
         if any(map(is_number, below)) and all(is_number(label) or is_marker(label) for label in below):
             words.append(str(cell))
         else:
             others.append(str(cell))
-    if not words or any(len(word) > 20 or re.match(r"[<>~≤≥]? ?\d", word) for word in words):
+    if not words or any(len(word) > 20 or _A_VALUE.match(word) for word in words):
         return False
     return len(set(words)) > 1 or (len(rows[0][1]) > 1 and all(map(_NO_UNIT.fullmatch, others)))
 
@@ -241,29 +244,35 @@ def closing_note(tail: Sequence[NumberedRow], columns: Sequence[TableColumn], ra
         is_sentence = text.count(" ") >= 3 and all(other.count(" ") < 2 for other in above)
         is_word_below_numbers = bool(above) and all(map(is_number, above)) and text[:1].isalpha()
         is_unlike = is_caption or is_sentence or is_word_below_numbers or (is_below_gap and " " in text)
-        if is_unlike and not first.means_blank(label) and not _TOTAL.fullmatch(text):
+        if is_unlike and not first.means_blank(label) and not is_summary([label]):
             start = position
     return start
 
 
-def is_totals_row(row: Sequence[Label], columns: Sequence[TableColumn], above: Iterable[RowBlock]) -> bool:
-    """Whether a row is the totals of the rows above it, rather than one more of them.
+def is_summary(row: Sequence[Label]) -> bool:
+    """Whether a row starts with a word such as "Total" or "Average", and goes on with nothing but numbers."""
+    word, *others = [label for label in row if label != ""] or [""]
+    return bool(_TOTAL.fullmatch(str(word)) or _STATISTIC.fullmatch(str(word))) and all(map(is_number, others))
 
-    It must start with a word such as "Total" that its column holds nowhere else, and go on with nothing but numbers.
-    If there are any, one of them must be the sum of its column.
+
+def sums_up(row: Sequence[Label], columns: Sequence[TableColumn], above: Iterable[RowBlock]) -> bool:
+    """Whether a row that `is_summary` is the totals or the means of the rows above it, rather than one more of them.
+
+    Its word must be nowhere else in its column, and one of its numbers must be the sum or the mean of its own column. A
+    total may have no numbers.
     """
     word_position, *number_positions = [position for position, label in enumerate(row) if label != ""]
     word = row[word_position]
-    if len(row) < 2 or not _TOTAL.fullmatch(str(word)) or not all(is_number(row[i]) for i in number_positions):
-        return False
-    sums = {(position, mark): 0.0 for position in number_positions for mark in DECIMAL_MARKS}
+    sums = {(position, mark): np.zeros(2) for position in number_positions for mark in DECIMAL_MARKS}
     for block in above:
         if word in block.columns[columns[word_position].position].labels:
             return False
         for position, mark in sums:
             cells = block.columns[columns[position].position]
-            sums[position, mark] += np.nansum(cells.numbers(mark)[cells.codes])
-    return not sums or any(
-        math.isclose(total, read_number(row[position], mark), rel_tol=_TOTAL_TOLERANCE)
-        for (position, mark), total in sums.items()
+            numbers = cells.numbers(mark)[cells.codes]
+            sums[position, mark] += np.nansum(numbers), np.isfinite(numbers).sum()
+    is_total = bool(_TOTAL.fullmatch(str(word)))
+    return (is_total and not sums and len(row) > 1) or any(
+        math.isclose(total / (1 if is_total else count or 1), read_number(row[at], mark), rel_tol=_TOTAL_TOLERANCE)
+        for (at, mark), (total, count) in sums.items()
     )

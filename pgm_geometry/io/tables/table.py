@@ -22,13 +22,13 @@ from pgm_geometry.io.tables.cells import Cells, NumberedRow, RowBlock, RowReader
 from pgm_geometry.io.tables.columns import TableColumn
 from pgm_geometry.io.tables.delimited import DelimitedReader
 from pgm_geometry.io.tables.diagnostics import locate
-from pgm_geometry.io.tables.margins import LONGEST_NOTE, closing_note, default_name, is_header_data, is_totals_row
+from pgm_geometry.io.tables.margins import LONGEST_NOTE, closing_note, default_name, is_header_data, is_summary, sums_up
 from pgm_geometry.io.tables.options import TableOptions
 from pgm_geometry.io.tables.parquet import ParquetReader
 from pgm_geometry.io.tables.workbook import WorkbookReader
 from pgm_geometry.io.text import open_uncompressed
 from pgm_geometry.labels.matching import unguarded
-from pgm_geometry.labels.numerals import DECIMAL_MARKS, SHARES, is_number, read_number
+from pgm_geometry.labels.numerals import DECIMAL_MARKS, is_number, mark_of_money, read_number
 from pgm_geometry.progress import progress
 
 _DOCUMENT_STARTS = (b'{"', b"{\n", b"{\r", b"[{", b"[\n", b"[\r", b"<?xml", b"<!doctype", b"<html", b"%pdf")
@@ -126,11 +126,14 @@ class TableFile:
         """End the data above any closing note and row of totals, and say whether there was either."""
         end = closing_note(tail, self.columns, self._reader.ragged) if tail else 0
         if note := tail[end:]:
-            lines = f"Line {note[0][0]}" + f" to line {note[-1][0]}" * (len(note) > 1)
-            warn(f"{lines} of {self.name} is a note ({listing((row[0] for _, row in note), 2)}), and was left out.")
-        if end >= 3 and is_totals_row(tail[end - 1][1], self.columns, self._blocks_to(tail[end - 2][0])):
-            end -= 1
-            warn(f"Line {tail[end][0]} of {self.name} is a row of totals, and was left out.")
+            words = listing((row[0] for _, row in note), 2)
+            warn(f"{_lines(note)} of {self.name} is a note ({words}), and was left out.")
+        start = end
+        while start > 2 and is_summary(tail[start - 1][1]):
+            start -= 1
+        if start < end and sums_up(tail[start][1], self.columns, self._blocks_to(tail[start - 1][0])):
+            warn(f"{_lines(tail[start:end])} of {self.name} holds totals or means, and was left out.")
+            end = start
         if end < len(tail):
             self._last_line = tail[end - 1][0]
         return end < len(tail)
@@ -173,13 +176,19 @@ class TableFile:
         self._cache = cache or None
 
     def _choose_decimal_mark(self) -> None:
-        """Give each column the only mark that any needs, or else the one that goes with the separator."""
-        possible = [list(filter(column.holds_numbers, DECIMAL_MARKS)) for column in self.columns]
-        needed = {marks[0] for marks in possible if len(marks) == 1}
-        self._is_mark_shown = len(needed) == 1
-        mark = needed.pop() if self._is_mark_shown else "," if self._reader.separator == ";" else "."
+        """Give each column the only mark that any needs, or else the one that goes with the separator.
+
+        Money that fits either mark has its own say, if the file's would give it three decimals or is only a guess.
+        """
+        self._shown_mark = _needed_mark(self.columns)
+        mark = self._shown_mark or ("," if self._reader.separator == ";" else ".")
         for column in self.columns:
-            column.mark = self.options.decimal or mark
+            cell = column.first_ambiguous
+            is_doubtful = mark in str(cell.label) if cell else not self._shown_mark
+            if column.is_money and not column.strays and is_doubtful and not self.options.decimal:
+                column.mark = mark_of_money(list(map(str, column.first_lines)))
+            else:
+                column.mark = self.options.decimal or mark
 
     def decimal_ambiguity(self, column: TableColumn) -> str | None:
         """A message if the values of a numeric column rest on a guess at the decimal mark, or else None."""
@@ -191,30 +200,46 @@ class TableFile:
                 f"{locate(column, column.strays['.'], self.name)}, which was read as a number with a decimal "
                 f"comma. If such cells are labels, pass {spell('decimal', '.')}."
             )
-        is_money = bool(column.units - SHARES)  # A price seldom has three decimals.
-        if cell is None or column.strays or self._is_mark_shown or column.mark in str(cell.label) or is_money:
+        if cell is None or column.strays or column.is_money:
+            return None
+        # Quoted commas in another column may part a survey's answers, and are weak evidence.
+        if column.mark != separator and (self._shown_mark or column.mark in str(cell.label)):
             return None
         point, comma = (f"{read_number(cell.label, mark):.15g}" for mark in DECIMAL_MARKS)
-        outcome = f"It was read as {point}." if separator == "," else "Nothing else tells which: pass one of them."
+        read = point if column.mark == "." else comma
+        outcome = f"It was read as {read}." if separator == "," else "Nothing else tells which: pass one of them."
         return (
             f"{locate(column, cell, self.name)}, which is {point} with {spell('decimal', '.')} and {comma} with "
             f"{spell('decimal', ',')}. {outcome}"
         )
 
-    def check_decimal_marks(self, columns: Iterable[TableColumn], noted: Mapping[str, str] | None = None) -> None:
+    def check_decimal_marks(self, columns: Sequence[TableColumn], noted: Mapping[str, str] | None = None) -> None:
         """Refuse a column whose numbers rest on a guess, unless a model has ``noted`` a mark under its name.
 
-        Commas between cells go with a decimal point often enough to carry on, with a warning.
+        That mark yields only to one that these columns need. Commas between cells go with a decimal point often enough
+        to carry on, with a warning.
         """
-        has_commas = self._reader.separator == ","
+        has_commas, is_shown = self._reader.separator == ",", bool(_needed_mark(columns))
         for column in columns:
             mark = (noted or {}).get(column.name)
-            if mark and not (has_commas or self.options.decimal or self._is_mark_shown or column.strays):
+            is_open = not (self.options.decimal or column.strays or (is_shown and not column.is_money))
+            if mark and is_open and (column.is_money or not has_commas or mark == "."):
                 column.mark = mark
             elif message := self.decimal_ambiguity(column):
                 if not has_commas:
                     raise DataError(message)
                 warn(message)
+
+
+def _lines(rows: Sequence[NumberedRow]) -> str:
+    return f"Line {rows[0][0]}" + f" to line {rows[-1][0]}" * (len(rows) > 1)
+
+
+def _needed_mark(columns: Iterable[TableColumn]) -> str | None:
+    """The decimal mark that some of the columns need to be numbers, unless others need the other."""
+    possible = [list(filter(column.holds_numbers, DECIMAL_MARKS)) for column in columns]
+    needed = {marks[0] for marks in possible if len(marks) == 1}
+    return needed.pop() if len(needed) == 1 else None
 
 
 @contextmanager

@@ -60,6 +60,8 @@ class CountOptions:
         The columns of ``bin_counts`` that the user did not name. Text, flags and IDs among them stay unbinned.
     relabelling
         For some columns, what each label that changes becomes. None is a blank.
+    amounts
+        For some columns of text, the number of each label. Any other label is a blank.
     pairs
         Whether to count pairs of states, which only naive Bayes does without.
     refuses_ids
@@ -75,6 +77,7 @@ class CountOptions:
     bin_counts: Mapping[Hashable, int | AutoBins] = field(default_factory=dict)
     binned_if_numbers: Set[Hashable] = frozenset()
     relabelling: Mapping[Hashable, Mapping[Hashable, Hashable]] = field(default_factory=dict)
+    amounts: Mapping[Hashable, Mapping[Hashable, float]] = field(default_factory=dict)
     pairs: bool = True
     refuses_ids: bool = True
 
@@ -187,6 +190,7 @@ def _with_quantile_edges(source: DataSource, options: CountOptions) -> CountOpti
 def usable_rows(options: CountOptions, table: Table) -> tuple[Table, np.ndarray | None, int]:
     """The relabelled rows that have a class and a weight above 0, their weights, and the number that lacked a class."""
     columns = {**table, **{name: relabelled(table[name], changes) for name, changes in options.relabelling.items()}}
+    columns |= {name: table[name].astype(object).map(own).astype(float) for name, own in options.amounts.items()}
     index, weights = next(iter(table.values())).index, options.weights
     if options.weight_column is not None:
         weights = checked_weights(columns[options.weight_column], index)

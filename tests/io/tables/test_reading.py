@@ -106,6 +106,33 @@ def test_kinds_of_column(written, values):
     assert list(map(type, found)) == list(map(type, values))
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("other", ["x", "0.5"])
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        ("$1,200|$900", [1200, 900]),
+        ("$1,200|$4,200", [1200, 4200]),
+        ("1.200 €|4.200 €", [1200, 4200]),
+        ("€1.200|€900", [1200, 900]),
+        ("$3.459|$3.5", [3.459, 3.5]),
+    ],
+)
+def test_whole_amounts_of_money_keep_their_thousands_in_any_file(written, values, other, separator):
+    assert cells(delimited([("a", "b"), *((cell, other) for cell in written.split("|"))], separator))["a"] == values
+
+
+def test_a_price_of_three_decimals_is_read_by_where_its_sign_stands():
+    assert cells("a,b\n$3.459,x\n$3.129,y\n")["a"] == [3.459, 3.129]
+    assert cells("a;b\n1,459 €;x\n1,129 €;y\n")["a"] == [1.459, 1.129]
+
+
+def test_commas_in_another_column_never_change_a_number_in_silence():
+    with pytest.warns(UserWarning) as caught:
+        found = cells('a,b,c\n"$4,200","4,200","1,2"\n')
+    assert found["a"] == [4200] and any("'4,200' in column 'b'" in str(each.message) for each in caught)
+
+
 def test_na_among_two_letter_codes_is_kept_and_reported():
     content = "country,age\nFR,NA\nNA,3\n"
     with pytest.warns(UserWarning, match=r"'NA' .*line 3.*'country'.*missing=\['NA'\]"):
@@ -173,6 +200,7 @@ def test_an_ambiguous_decimal_mark_is_settled_by_other_columns_or_asked_for():
         ),
         ("land,2019,2020\nx,1,2\ny,3,4\n", {"land": ["x", "y"], "2019": [1, 3], "2020": [2, 4]}),
         ("a,b\nx,1\ny,2\ntotal,7\n", {"a": ["x", "y", "total"], "b": [1, 2, 7]}),
+        ("a,b\nAl,1\nBo,2\nMax,7\n", {"a": ["Al", "Bo", "Max"], "b": [1, 2, 7]}),
         ("a,b\ntotal,1\ny,2\ntotal,3\n", {"a": ["total", "y", "total"], "b": [1, 2, 3]}),
     ],
 )
@@ -263,6 +291,11 @@ def test_options_override_what_is_found():
     [
         ("a,b\nSt. Ives.,1\nno,1\nSt.  Ives,1\n", r"'St. Ives.' \(line 2\) and 'St.  Ives' \(line 4\)", 3),
         ("a,b\nx,1\ny,2\nTotal,3\n", "Line 4 .* totals", 2),
+        ("a,b\nx,1\ny,2\nTotal,3\nAverage,1.5\n", "Line 4 to line 5 .* totals", 2),
+        ("a,b\nx,1\ny,2\nMean,1.5\nSD,0.7\n", "Line 4 to line 5 .* means", 2),
+        (PETS + "(4 rows)\n", "Line 6 .* note", 4),
+        ("a,b,c\n,10^9/L,1/min\nx,<5,2\ny,6,3\n", "Line 2 .* units", 2),
+        ("a,b,c\nyyyy-mm-dd,mg/L,mg/L\n2024-01-02,5,2\n2024-01-03,6,3\n", "Line 2 .* units", 2),
         ("a,b\nx,1\na,b\ny,2\n", "Line 3 .* repeats the header", 2),
         ("a,b,\nx,y,z\n", "Column 3 .* no name", 1),
         ("Who,,What,\na,b,c,d\nw,x,y,z\n", "Line 2 .* taken as the header", 1),
