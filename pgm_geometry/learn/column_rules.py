@@ -208,6 +208,7 @@ class ColumnChanges:
         if sentences := [f"{title}: {names}." for title, names in parts.items() if names]:
             if len(sentences) > 1 or set(self.left_out.values()) != {EMPTY}:
                 sentences.append("To keep a column's labels as they are, make it a Categorical.")
+            if self.numeric & self.left_out.keys() or DATES in self.left_out.values():
                 sentences.append("To keep numbers, name them in bins.")
             if amounts or AMOUNTS in self.left_out.values():
                 sentences.append("Give amounts one unit and one spelling. read_table reads 16,100 as a number too.")

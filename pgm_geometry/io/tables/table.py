@@ -128,12 +128,12 @@ class TableFile:
         if note := tail[end:]:
             words = listing((row[0] for _, row in note), 2)
             warn(f"{_lines(note)} of {self.name} is a note ({words}), and was left out.")
-        start = end
-        while start > 2 and is_summary(tail[start - 1][1]):
-            start -= 1
-        if start < end and sums_up(tail[start][1], self.columns, self._blocks_to(tail[start - 1][0])):
-            warn(f"{_lines(tail[start:end])} of {self.name} holds totals or means, and was left out.")
-            end = start
+        for start in range(2, end):
+            are_summaries = all(is_summary(row) for _, row in tail[start:end])
+            if are_summaries and sums_up(tail[start][1], self.columns, self._blocks_to(tail[start - 1][0])):
+                warn(f"{_lines(tail[start:end])} of {self.name} holds totals or means, and was left out.")
+                end = start
+                break
         if end < len(tail):
             self._last_line = tail[end - 1][0]
         return end < len(tail)

@@ -293,6 +293,7 @@ def test_options_override_what_is_found():
         ("a,b\nx,1\ny,2\nTotal,3\n", "Line 4 .* totals", 2),
         ("a,b\nx,1\ny,2\nTotal,3\nAverage,1.5\n", "Line 4 to line 5 .* totals", 2),
         ("a,b\nx,1\ny,2\nMean,1.5\nSD,0.7\n", "Line 4 to line 5 .* means", 2),
+        ("a,b\nAl,1\nBo,2\nMax,7\nTotal,10\n", "Line 5 of .* totals", 3),
         (PETS + "(4 rows)\n", "Line 6 .* note", 4),
         ("a,b,c\n,10^9/L,1/min\nx,<5,2\ny,6,3\n", "Line 2 .* units", 2),
         ("a,b,c\nyyyy-mm-dd,mg/L,mg/L\n2024-01-02,5,2\n2024-01-03,6,3\n", "Line 2 .* units", 2),
