@@ -13,7 +13,7 @@ from scipy import special
 
 import pgm_geometry as pg
 from pgm_geometry.display import percentage
-from pgm_geometry.explain.low_degrees import LowDegrees
+from pgm_geometry.report.low_degrees import LowDegrees
 from pgm_geometry.surface.decision_surface import rule_of
 
 FITTED = ("alarm", "hepar2", "win95pts", "hailfinder")

@@ -52,11 +52,23 @@ class Comparison(Result):
     rows: int = 0
 
     def _parts(self) -> list[Part]:
-        cases = f"{self.rows:,} rows" if self.rows else f"cases ({basis(self.error)})"
-        heading = f"The two decide differently in {percentage(self.disagreement)} of {cases}."
+        if self.examples.empty:
+            return [headline(self)]
         title = "The commonest rows that differ:" if self.rows else "The likeliest cases that differ:"
-        examples: list[Part] = [title, self.examples] if len(self.examples) else []
-        return [f"{heading} Shares of all {'rows' if self.rows else 'cases'}:", self.confusion, *examples]
+        shares = f"Shares of all {'rows' if self.rows else 'cases'}:"
+        return [f"{headline(self)} {shares}", self.confusion, title, self.examples]
+
+
+def headline(result: Comparison) -> str:
+    """The sentence that says how often the two decide differently, and in which cases."""
+    if not result.examples.empty:
+        cases = f"{result.rows:,} rows" if result.rows else f"the old model's complete cases ({basis(result.error)})"
+        return f"The two decide differently in {percentage(result.disagreement)} of {cases}."
+    if result.rows:
+        return f"The two decide alike in all {result.rows:,} rows."
+    if result.error:
+        return "The two decide alike in all the sampled cases, but may differ in rare ones."
+    return "The two decide alike in every complete case that can arise under the old model."
 
 
 class _Source(NamedTuple):

@@ -19,7 +19,7 @@ from pgm_geometry.labels.matching import Matcher, find_name, label_index
 from pgm_geometry.polynomial.peot import decision_function
 from pgm_geometry.polynomial.polynomial import tables_of
 from pgm_geometry.progress import progress
-from pgm_geometry.surface.cases import check_samples, check_work, listing_work, row_work
+from pgm_geometry.surface.cases import check_samples, check_work, listing_work, model_cases, row_work
 from pgm_geometry.surface.decision_surface import DecisionSurface, rule_of
 from pgm_geometry.surface.rule import Rule
 
@@ -204,7 +204,8 @@ def _search(
     affordable = limits.SAMPLE_WORK // work // states  # The cases in which each variable can be tried.
     count = n_samples or int(np.clip(affordable // 4, _FEWEST_CASES, _MOST_CASES))
     check_work(states * count, work)
-    sample = np.array(list(rule.distribution({}).sample(rule.observed, count, generator).values()))
+    drawn = model_cases(rule, count, generator, most_listed=0).columns
+    sample = np.array([drawn[variable] for variable in rule.observed])
     tables, may_skip, unproven = _log_odds_tables(rule, judge.option), _has_zeros(rule), []
     for variable in progress(variables, "Trying steps"):
         steps = [_largest_drop(tables, variable, *step) for step in pairwise(judge.orders[variable])]

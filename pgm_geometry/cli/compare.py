@@ -4,10 +4,11 @@ import argparse
 from collections.abc import Hashable, Iterable
 
 from pgm_geometry.audit import Comparison, compare
+from pgm_geometry.audit.compare import headline
 from pgm_geometry.cli.options import add_surface_arguments, read_surface
 from pgm_geometry.cli.printing import findings_text, nested, print_joint, print_json, print_paragraph, print_wrapped
 from pgm_geometry.cli.tables import add_table_arguments, rows_for
-from pgm_geometry.display import basis, name_text, percentage
+from pgm_geometry.display import name_text
 from pgm_geometry.labels.matching import is_blank
 
 EXAMPLE = """\
@@ -52,21 +53,9 @@ def _filled(variables: Iterable[Hashable], states: Iterable[Hashable]) -> dict[H
 
 
 def _show(comparison: Comparison, examples: list[dict]) -> None:
+    print_wrapped(headline(comparison))
     if not examples:
-        if comparison.rows:
-            print(f"The two decide alike in all {comparison.rows:,} rows.")
-        elif comparison.error:
-            print("The two decide alike in all the sampled cases, but may differ in rare ones.")
-        else:
-            print("The two decide alike in every complete case that can arise under the old model.")
         return
-    share = percentage(comparison.disagreement)
-    cases = (
-        f"{comparison.rows:,} rows"
-        if comparison.rows
-        else f"the old model's complete cases ({basis(comparison.error)})"
-    )
-    print_wrapped(f"The two decide differently in {share} of {cases}.")
     print_paragraph("Shares of all cases, with the old decision down and the new one across:")
     confusion = comparison.confusion
     print_joint(confusion.set_axis([*confusion.index, "(impossible)"][: confusion.shape[1]], axis=1))

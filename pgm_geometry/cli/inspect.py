@@ -18,10 +18,10 @@ from pgm_geometry.cli.strategy import StrategySummary
 from pgm_geometry.dichotomy.degree import quick_sign_degree
 from pgm_geometry.display import name_text, percentage, recall_text
 from pgm_geometry.errors import ModelError, TooLargeError, amount, listing
-from pgm_geometry.explain.low_degrees import LowDegrees
 from pgm_geometry.models.diagram import Diagram
 from pgm_geometry.polynomial.polynomial import Polynomial
 from pgm_geometry.polynomial.structure import any_table, formula_of, is_impossible_somewhere
+from pgm_geometry.report.low_degrees import LowDegrees
 from pgm_geometry.surface.arguments import evidence_codes
 from pgm_geometry.surface.decision_surface import DecisionSurface, rule_of
 from pgm_geometry.surface.rule import Rule

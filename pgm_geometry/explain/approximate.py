@@ -28,12 +28,12 @@ from pgm_geometry.surface.cases import (
     FEWEST_SAMPLES,
     Cases,
     check_samples,
+    completed,
     data_cases,
     group_shares,
     model_cases,
     row_work,
 )
-from pgm_geometry.surface.completion import completed
 from pgm_geometry.surface.decision_surface import DecisionSurface, rule_of
 from pgm_geometry.surface.low_terms import checked_count
 from pgm_geometry.surface.population import reference_of, with_origin

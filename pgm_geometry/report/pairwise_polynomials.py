@@ -9,10 +9,10 @@ import numpy as np
 
 from pgm_geometry.caching import cached_property
 from pgm_geometry.errors import TooLargeError
-from pgm_geometry.explain.low_degrees import LowDegrees
 from pgm_geometry.polynomial.polynomial import Polynomial, given_codes, tie_margin_of, values_at
 from pgm_geometry.polynomial.structure import cell_count
 from pgm_geometry.progress import progress
+from pgm_geometry.report.low_degrees import LowDegrees
 from pgm_geometry.surface.cases import Cases, group_shares
 from pgm_geometry.surface.low_terms import low_terms
 from pgm_geometry.surface.rule import Rule

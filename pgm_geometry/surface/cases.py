@@ -13,6 +13,8 @@ from pgm_geometry import limits
 from pgm_geometry.caching import cached_property
 from pgm_geometry.display import Part, Result
 from pgm_geometry.errors import DataError, ImpossibleEvidenceWarning, TooLargeError, quoted, warn
+from pgm_geometry.inference.elimination import draw_states
+from pgm_geometry.inference.factor import Factor
 from pgm_geometry.inference.rows import every_case, take_rows
 from pgm_geometry.labels.columns import BLANK, code_type
 from pgm_geometry.labels.encoder import Columns
@@ -23,6 +25,7 @@ FEWEST_SAMPLES, MOST_SAMPLES = 1000, 100_000  # The range of a sample's size, un
 _RARE = 0.02  # A less probable state of the target gets up to this share of the draws.
 _CELL_WORK = 5  # The operations that making and reading one code or score takes,
 _DRAW_WORK = 64  # and that drawing one node takes.
+_ROW: Hashable = object()  # The axis that runs over the rows.
 
 
 @dataclass(frozen=True, repr=False)
@@ -132,6 +135,27 @@ def data_cases(rule: Rule, data: Any) -> Cases:
         message = f"Of {rows:,} rows, the model calls {rows - cases.rows:,} impossible. They were left out."
         warn(f"{message} The first is row {first}.", ImpossibleEvidenceWarning)
     return replace(cases, weights=cases.weights / cases.rows, kept=kept)
+
+
+def completed(rule: Rule, columns: Columns, rows: int, generator: np.random.Generator) -> Cases:
+    """Equally weighted cases in which each blank candidate is drawn from the model, given the rest of its row.
+
+    The variables are drawn in turn, each given those before it, so together they are an exact sample.
+    """
+    sizes = {variable: len(rule.state_names[variable]) for variable in columns}
+    columns = {variable: codes.astype(code_type(sizes[variable])) for variable, codes in columns.items()}
+    blanks = {v: np.flatnonzero(columns[v] < 0) for v in rule.candidates if columns[v].min() < 0}
+    if blanks:
+        sums = rule.distribution({}).sum_product(columns)
+        check_work(sum(len(own) * sizes[v] for v, own in blanks.items()), sums.work(columns, blanks=True))
+    for variable, own in blanks.items():
+        trials = {
+            **take_rows(columns, own.repeat(sizes[variable])),
+            variable: np.tile(range(sizes[variable]), len(own)),
+        }
+        logs = Factor((_ROW, variable), sums.log_values(trials, len(trials[variable])).reshape(len(own), -1))
+        columns[variable][own] = draw_states(variable, [logs], {_ROW: np.arange(len(own))}, len(own), generator)
+    return Cases.of(rule, columns, np.full(rows, 1 / rows))
 
 
 def model_cases(

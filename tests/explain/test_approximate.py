@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 
 import pgm_geometry as pg
-from pgm_geometry.surface.completion import completed
+from pgm_geometry.surface.cases import completed
 from pgm_geometry.surface.decision_surface import rule_of
 from tests.explain.surfaces import KINDS, decided_cases, tan
 from tests.influence.oracles import diagram, naive_bayes
