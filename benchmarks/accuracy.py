@@ -26,11 +26,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import pgm_geometry as pg
 
 BLANK_SHARE = 0.3
+
+
+def with_few_categories(X: pd.DataFrame) -> pd.DataFrame:
+    """scikit-learn's boosting takes at most 255 categories, so a column with more is given as its codes."""
+    many = [name for name in X.select_dtypes("category") if len(X[name].cat.categories) > 255]
+    return X.assign(**{name: X[name].cat.codes for name in many})
+
+
 MODELS = {
     "default": pg.BayesNetClassifier(),
     "naive Bayes": pg.BayesNetClassifier("naive"),
@@ -43,7 +51,9 @@ MODELS = {
         ),
         LogisticRegression(max_iter=1000),
     ),
-    "gradient boosting": HistGradientBoostingClassifier(random_state=0),
+    "gradient boosting": make_pipeline(
+        FunctionTransformer(with_few_categories), HistGradientBoostingClassifier(random_state=0)
+    ),
 }
 
 
