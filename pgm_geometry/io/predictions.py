@@ -1,7 +1,6 @@
 """A surface's predictions for every row of a table file, block by block."""
 
 import re
-import warnings
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
@@ -14,7 +13,7 @@ from pgm_geometry.io.tables.cells import Cells, RowBlock
 from pgm_geometry.io.tables.columns import TableColumn
 from pgm_geometry.io.tables.table import TableFile
 from pgm_geometry.labels.coded_text import coded_text
-from pgm_geometry.labels.columns import BLANK, encode_column, unknown_code
+from pgm_geometry.labels.columns import BLANK, unknown_code
 from pgm_geometry.labels.matching import Matcher, unused_names
 from pgm_geometry.labels.notes import OTHER
 from pgm_geometry.labels.numerals import read_numbers
@@ -36,11 +35,11 @@ class Predictions:
     def __init__(self, surface: DecisionSurface, table: TableFile, *, unknown: str | None) -> None:
         rule = rule_of(surface)
         table.keep_blank_rows()
-        self._surface = surface
+        self._rule = rule
         self._table = table
         self._unknown = unknown
         self._encoder = rule.encoder
-        self._score, symbol = (surface.expected_utility, "EU") if rule.has_utilities else (surface.predict_proba, "P")
+        symbol = "EU" if rule.has_utilities else "P"
         file_names = [column.name for column in table.columns]
         positions = self._encoder.find_columns(file_names, table.name)
         self._inputs = {name: table.columns[positions[name]] for name in self._encoder.state_names if name in positions}
@@ -88,12 +87,13 @@ class Predictions:
                 "makes it a blank."
             )
 
-    def _read_input(self, variable: Hashable, column: TableColumn, cells: Cells, lines: Any) -> pd.Series:
-        """Convert a variable's cells for the surface, and refuse or count those that hold none of its states."""
+    def _read_input(self, variable: Hashable, column: TableColumn, cells: Cells, lines: Any) -> np.ndarray:
+        """The codes of a variable's cells. Those that hold none of its states are refused or counted."""
         matcher = self._encoder.matchers[variable]
         pooled = matcher.notes.unseen == OTHER
         values = pd.Series(column.as_states(cells, matcher.names, pooled=pooled), name=column.name)
-        unknown = self._encoder.column(variable, values, unknown="missing") == BLANK
+        codes = self._encoder.column(variable, values, unknown="missing")
+        unknown = codes == BLANK
         unknown[unknown] = [not matcher.is_blank(cell) for cell in values[unknown]]
         code = unknown_code(matcher, self._unknown)
         if unknown.any() and code is None:
@@ -105,25 +105,23 @@ class Predictions:
                 f"Correct it, or pass {self._table.options.spell('unknown', 'missing')} to treat such cells as blank."
             )
         self._unknown_cells[column.name] += int(unknown.sum()) if code == BLANK else 0
-        return values
+        return codes if code is None else np.where(unknown, code, codes)
 
     def _predict(self, block: RowBlock) -> list[Any]:
         """The result columns for a block: the decisions, and then each option's score."""
-        columns = [
-            self._read_input(variable, column, self._table.cells(column, block), block.lines)
+        rule, rows = self._rule, len(block.lines)
+        columns = {
+            variable: self._read_input(variable, column, self._table.cells(column, block), block.lines)
             for variable, column in self._inputs.items()
-        ]
-        inputs = pd.concat(columns, axis=1) if columns else pd.DataFrame(index=range(len(block.lines)))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # Unseen labels and impossible rows are reported at the end.
-            decisions = self._surface.predict(inputs, unknown=self._unknown)
-            scores = self._score(inputs, unknown=self._unknown).to_numpy()
-        impossible = np.isnan(scores).all(axis=1)
+        }
+        contradicts = rule.contradicts_evidence(columns)
+        decisions = np.where(contradicts, BLANK, rule.decide(columns, rows))
+        impossible = decisions == BLANK
         if impossible.any() and not self._impossible_rows:
             self._first_impossible_line = int(block.lines[impossible.argmax()])
         self._impossible_rows += int(impossible.sum())
-        codes = np.where(impossible, BLANK, encode_column(decisions, self._surface.options))
-        return [_writable_options(self._surface.options).take(codes, allow_fill=True), *scores.T]
+        scores = np.where(impossible, np.nan, rule.measures(columns, rows))
+        return [_writable_options(rule.options).take(decisions, allow_fill=True), *scores]
 
     def _report(self) -> None:
         unknown = {name: count for name, count in self._unknown_cells.items() if count}
