@@ -52,9 +52,9 @@ def plain_number(text: str, mark: str) -> str | None:
 
 
 def read_numbers(labels: Sequence[Any], mark: str) -> np.ndarray:
-    """`read_number` of each label. If there are many, pandas converts the usual ones all at once."""
+    """`read_number` of each label. If there are many texts, pandas converts the usual ones all at once."""
     numbers = np.full(len(labels), math.nan)
-    if len(labels) > _MANY:
+    if len(labels) > _MANY and set(map(type, labels)) == {str}:
         texts = pd.Series(labels, dtype="string")
         is_usual = texts.str.fullmatch(_USUAL.replace("[.]", f"[{mark}]")).to_numpy(bool, na_value=False)
         usual = texts[is_usual] if mark == "." else texts[is_usual].str.replace(mark, ".")

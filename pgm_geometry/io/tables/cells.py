@@ -77,8 +77,8 @@ class Cells:
 
     @cached_property
     def text(self) -> str:
-        """The labels between bars, so that one search covers them all."""
-        return f"|{'|'.join(map(str, self.labels))}|"
+        """The labels that are text, between bars, so that one search covers them all."""
+        return "|".join(["", *(label for label in self.labels if isinstance(label, str)), ""])
 
     def numbers(self, mark: str) -> np.ndarray:
         """The number that each label spells with a decimal mark, or NaN. The result is cached: do not write to it."""

@@ -117,9 +117,9 @@ class DelimitedReader(RowReader):
     def _parse_irregular(self, texts: Iterator[str], lines_read: int) -> Generator[RowBlock, None, int]:
         """Yield the rows of the first text, and return the number of the last line read.
 
-        If a quoted cell runs past the end of a text, the next text is read too.
+        If a quoted cell runs past the end of a text, the next text is read too, and gives a block of its own.
         """
-        last_line, rows = lines_read, list[Any]()
+        last_line = lines_read
 
         def lines() -> Iterator[str]:
             nonlocal last_line
@@ -127,15 +127,20 @@ class DelimitedReader(RowReader):
                 last_line += text.count("\n")
                 yield from io.StringIO(text)
 
+        rows: list[Any] = []
+        block_end = 0
         for start, end, cells in self._records(lines(), lines_read):
+            block_end = block_end or last_line
             if len(cells) == len(self.header):
                 rows.append((start, cells))
             elif any(map(as_label, cells)):
                 rows.append((start, self._fitted(cells, start)))
+            if end >= block_end:
+                if rows:
+                    yield RowBlock.from_rows(rows)
+                rows, block_end = [], 0
             if end == last_line:
                 break
-        if rows:
-            yield RowBlock.from_rows(rows)
         return end
 
     def _fitted(self, cells: list[str], line: int) -> list[str]:

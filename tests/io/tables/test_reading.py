@@ -577,3 +577,11 @@ def test_rows_keep_their_order_and_lines_over_regular_and_irregular_blocks(monke
     assert list(read(content).itertuples(index=False, name=None)) == rows
     with pytest.raises(pg.DataError, match=f"Line {content.count(chr(10)) + 1} .* 3 cells"):
         read(content + "1,2,3\n" + "4,short\n" * 20)
+
+
+def test_blocks_stay_small_though_each_ends_inside_a_cell(monkeypatch):
+    monkeypatch.setattr("pgm_geometry.io.tables.delimited.BLOCK_CHARACTERS", 1000)
+    content = delimited([("a", "b"), *((number, "word\n" * 60 + "end") for number in range(100))])
+    with open_table(io.BytesIO(content.encode()), TableOptions(), cache_bytes=0) as table:
+        sizes = [len(block.lines) for block in table.blocks()]
+    assert sum(sizes) == 100 and max(sizes) <= 5
