@@ -318,7 +318,8 @@ def _parse(changes: ColumnChanges, name: Hashable, tally: Tally) -> bool:
 def _parse_amounts(changes: ColumnChanges, name: Hashable, tally: Tally) -> bool:
     """Enter a column of text as numbers if `read_amounts` can read it, and say whether it can."""
     labels = [label for label in tally.rows if not is_marker(label)]
-    if len(tally.rows) <= tally.most and (amounts := read_amounts(labels)):
+    lists_all = len(tally.rows) <= tally.most and not tally.has_fractions
+    if lists_all and (amounts := read_amounts(labels)):
         changes.amounts[name] = amounts
         changes.numeric.add(name)
         _note_markers(changes, name, tally)

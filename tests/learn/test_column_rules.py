@@ -206,3 +206,8 @@ def test_numbers_as_text_are_never_binned_or_pooled_in_silence():
 def test_whole_floats_that_are_named_like_an_id_are_pooled_and_not_binned():
     data = pd.DataFrame({"shop_id": [1.0] * 20 + list(range(2, 41)) + [np.nan], "y": [0, 1] * 30})
     assert pg.learn_naive_bayes(data, "y").states["shop_id"] == [1, "other"]
+
+
+def test_amounts_in_one_frame_never_blank_the_numbers_in_another():
+    with pytest.raises(pg.DataError, match=r"'\$5' .* not a number"):
+        pg.learn_tan([table(["$5", "$7"]), table([1.5, 7.5])], "y", bins={"x": [3]})
