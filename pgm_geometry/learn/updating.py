@@ -29,6 +29,7 @@ from pgm_geometry.learn.counting.columns import ColumnFault, discover_states
 from pgm_geometry.learn.counting.sources import positive_weights
 from pgm_geometry.learn.expected_counts import ExpectedCounts, counts_past_zeros
 from pgm_geometry.learn.likelihood import encoder_for
+from pgm_geometry.learn.noting import with_class
 from pgm_geometry.learn.options import check_count
 from pgm_geometry.models.network import Network, Node
 from pgm_geometry.progress import progress
@@ -130,6 +131,7 @@ def fit(
             bar.update()
     nodes = [replace(node, table=tables.get(name, node.table)) for name, node in network.nodes.items()]
     notes = replace(network.notes, training_rows=network.notes.training_rows + len(weights), held_out={})
+    notes = with_class(notes, notes.tuned_for, "joint")  # EM moves tables that were tuned towards the frequencies.
     return write_network(Network(nodes, network.latents, notes=notes if priors else network.notes, trusted=True))
 
 

@@ -147,3 +147,4 @@ def test_rows_are_not_said_to_contradict_tables_that_were_tuned_to_decide():
     assert "tuned to decide bronc" in repr(pg.audit.conflicts(tuned, data))
     assert "tuned to decide bronc" in repr(pg.audit.conflicts(tuned.model_, data))
     assert "contradict none" in repr(pg.audit.conflicts(counted, data))
+    assert "contradict none" in repr(pg.audit.conflicts(pg.fit(tuned, data, experience=1), data))
