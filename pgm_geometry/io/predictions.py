@@ -115,13 +115,15 @@ class Predictions:
             for variable, column in self._inputs.items()
         }
         contradicts = rule.contradicts_evidence(columns)
-        decisions = np.where(contradicts, BLANK, rule.decide(columns, rows))
+        scores = rule.scores(columns, rows)
+        decisions = np.where(contradicts, BLANK, rule.choose(scores))
         impossible = decisions == BLANK
         if impossible.any() and not self._impossible_rows:
             self._first_impossible_line = int(block.lines[impossible.argmax()])
         self._impossible_rows += int(impossible.sum())
-        scores = np.where(impossible, np.nan, rule.measures(columns, rows))
-        return [_writable_options(rule.options).take(decisions, allow_fill=True), *scores]
+        measures = rule.utilities(columns, rows) if rule.has_utilities else rule.worths(scores)
+        chosen = _writable_options(rule.options).take(decisions, allow_fill=True)
+        return [chosen, *np.where(impossible, np.nan, measures)]
 
     def _report(self) -> None:
         unknown = {name: count for name, count in self._unknown_cells.items() if count}

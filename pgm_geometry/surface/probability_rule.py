@@ -19,6 +19,7 @@ from pgm_geometry.models.network import Network
 from pgm_geometry.polynomial.log_table import LogTable
 from pgm_geometry.polynomial.peot import decision_function, k_expansion
 from pgm_geometry.polynomial.polynomial import Polynomial, expansion_of, from_tables, simplified, used_variables
+from pgm_geometry.polynomial.wording import UNITS
 from pgm_geometry.surface.distribution import Distribution
 from pgm_geometry.surface.groups import Groups, Ungrouped, grouped_model, own_name
 from pgm_geometry.surface.rule import Arithmetic, Rule
@@ -99,7 +100,8 @@ class ProbabilityRule(Rule):
         self._model, self._option_groups = model, groups
         grouped = model if groups is None else grouped_model(model, target, groups)
         super().__init__(grouped.state_names, target, observed, evidence, max_cells, model.notes)
-        self.log_weights, self.unit = log_weights, "weighted log odds" if log_weights.any() else "log odds"
+        self.log_weights = log_weights
+        self.unit = "weighted " * bool(log_weights.any()) + UNITS["odds"]
         virtual, row_cells = virtual_children(evidence, self.state_names), max(max_cells, limits.ROW_CELLS)
         self._distribution = Distribution.of(grouped, self.evidence, max_cells=row_cells, structural=virtual)
         if Ungrouped(target) in self.state_names:

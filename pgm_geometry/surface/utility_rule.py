@@ -20,6 +20,7 @@ from pgm_geometry.models.network import Network, Node
 from pgm_geometry.polynomial.log_table import LogTable, add_tables
 from pgm_geometry.polynomial.peot import decision_function
 from pgm_geometry.polynomial.polynomial import Polynomial, from_tables, simplified
+from pgm_geometry.polynomial.wording import UNITS
 from pgm_geometry.surface import log_ratio
 from pgm_geometry.surface.distribution import Distribution
 from pgm_geometry.surface.probability_rule import ProbabilityRule
@@ -42,7 +43,7 @@ class UtilityRule(Rule):
 
     scale: Literal["utility", "gain"]
     measure = "expected utility"
-    unit = measure
+    unit = UNITS["utility"]
     _ways_out = (
         "The surface can still predict, and max_degree gives the lowest terms. For the whole formula, observe fewer of "
         "these, fix some as evidence, or raise max_cells. Where the decision affects only utilities and turns on a "
